@@ -2,6 +2,7 @@
 
 export { writingTask } from "./api/progress.ts";
 export { emulatorWarnings, openEvents, recipeOf, sampleWarnings } from "./api/samples.ts";
+export { deltaPhi, deltaR } from "./events/features/functions.ts";
 export type { EngineOptions } from "./host/engine.ts";
 export { listSampleFiles } from "./host/events-paths.ts";
 export { readBytes, readJson, readText, writeFileAtomically } from "./host/files.ts";
@@ -20,6 +21,17 @@ export { shippedFile } from "./host/package.ts";
 export { withScratchFolder } from "./host/simulate/sources.ts";
 export { binOf } from "./physics/edges.ts";
 export { Histogram } from "./physics/histogram.ts";
+export {
+  type ClusteredJet,
+  clusterJets,
+  type FourMomentum,
+  fourMomentum,
+  type JetDefinition,
+  jetAlgorithms,
+  type Kinematics,
+  missingPt,
+} from "./physics/jets.ts";
+export { matchJets, matchParticles } from "./physics/matching.ts";
 export { Moments } from "./physics/moments.ts";
 export {
   addWeight,
@@ -30,6 +42,14 @@ export {
   type Tally,
 } from "./physics/proportion.ts";
 export { ResidualCounter } from "./physics/residuals.ts";
+export {
+  type ByEvent,
+  quantileOfSorted,
+  type Response,
+  shareOfEvents,
+  summarizeResponse,
+  widthRatio,
+} from "./physics/response.ts";
 export { areaUnderCurve, type Estimate, edgesToDraw, type Scan, scanScores } from "./physics/scan.ts";
 export { type TurnOn, TurnOnCounter } from "./physics/turn-on.ts";
 export { drawBars } from "./report/bars.ts";
