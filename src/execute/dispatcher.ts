@@ -1,7 +1,16 @@
 import type { LoadedKernel } from "../kernel/types.ts";
 import { loadWasm, wasmTarget } from "../kernel/wasm.ts";
 import type { Job } from "./job.ts";
-import type { EngineName, Helper, Loaded, Lowered, Request, Started } from "./types.ts";
+import {
+  chunkBytes,
+  type EngineName,
+  type Helper,
+  type Loaded,
+  type Lowered,
+  type Request,
+  type Started,
+} from "./types.ts";
+import { Workload } from "./workload.ts";
 
 /** A loaded kernel with the code that moves events into and out of its memory. */
 export type Station = Readonly<{
@@ -19,10 +28,10 @@ export type Workshop<Plan extends Lowered, Kind extends Station> = Readonly<{
 
 type Assistant = { readonly helper: Helper; readonly station: Station; first: number; count: number };
 
-function runChunk(station: Station, job: Job, first: number, count: number): void {
-  station.load(job, first, count);
-  station.compute(count);
-  station.unload(job, first, count);
+/** A kernel that could be shared has room for larger chunks than suit one thread. */
+function eventsAlone({ plan: { capacity, tile = 1 }, threads }: Loaded<Lowered>): number {
+  const share = threads > 1 ? chunkBytes.alone / chunkBytes.shared : 1;
+  return tile * Math.max(1, Math.floor((share * capacity) / tile));
 }
 
 /** Cuts jobs into chunks, shares them among threads, and moves to a faster kernel when one is offered. */
@@ -35,6 +44,7 @@ export class Dispatcher<Plan extends Lowered, Kind extends Station> {
   #forOneEvent: Kind | undefined;
   /** The station that ran last, and so has the state. */
   #holder: Kind;
+  #workload = new Workload();
   #lastRoundMs = 0;
   #isClosed = false;
 
@@ -44,7 +54,7 @@ export class Dispatcher<Plan extends Lowered, Kind extends Station> {
     this.#loaded = first;
     this.#station = workshop.bind(first.plan, first.kernel);
     this.#holder = this.#station;
-    this.#assistants = this.#hire(first);
+    this.#assistants = first.helpers.map((helper) => this.#seat(helper));
   }
 
   get engine(): EngineName {
@@ -61,9 +71,10 @@ export class Dispatcher<Plan extends Lowered, Kind extends Station> {
         // Asking before a round, not after, spares a job of one round the search for a faster kernel.
         const faster = this.#upgrade?.(this.#lastRoundMs);
         if (faster) this.#moveTo(faster, job);
-        const startedMs = this.#upgrade ? performance.now() : 0;
+        this.#hireIfWorthwhile();
+        const startedMs = performance.now();
         next = this.#round(job, next);
-        if (this.#upgrade) this.#lastRoundMs = performance.now() - startedMs;
+        this.#lastRoundMs = performance.now() - startedMs;
       }
       for (const assistant of this.#assistants) this.#collect(assistant, job);
     } finally {
@@ -80,7 +91,10 @@ export class Dispatcher<Plan extends Lowered, Kind extends Station> {
       const plan = this.#workshop.lower({ target: wasmTarget, chunkBytes: 0 });
       this.#forOneEvent = this.#workshop.bind(plan, loadWasm(plan.kernel));
     }
-    runChunk(this.#use(this.#forOneEvent), job, 0, 1);
+    const station = this.#use(this.#forOneEvent);
+    station.load(job, 0, 1);
+    station.compute(1);
+    station.unload(job, 0, 1);
   }
 
   close(): void {
@@ -96,14 +110,14 @@ export class Dispatcher<Plan extends Lowered, Kind extends Station> {
 
   /** Gives a chunk to each helper, and runs one here meanwhile. Returns the first event left. */
   #round(job: Job, first: number): number {
-    const { capacity } = this.#loaded.plan;
-    const share = Math.min(
-      capacity,
-      Math.max(Math.ceil((job.events - first) / (this.#assistants.length + 1)), 64),
-    );
+    const ready = this.#assistants.filter(({ helper }) => helper.isReady());
+    const { capacity, tile = 1 } = this.#loaded.plan;
+    const each = Math.max((job.events - first) / (ready.length + 1), this.#workload.leastShare);
+    const share =
+      ready.length > 0 ? Math.min(capacity, tile * Math.ceil(each / tile)) : eventsAlone(this.#loaded);
     let next = first;
-    for (const assistant of this.#assistants) {
-      if (job.events - next <= share || !assistant.helper.isReady()) continue;
+    for (const assistant of ready) {
+      if (job.events - next <= share) break;
       this.#collect(assistant, job);
       assistant.station.load(job, next, share);
       Object.assign(assistant, { first: next, count: share });
@@ -111,8 +125,27 @@ export class Dispatcher<Plan extends Lowered, Kind extends Station> {
       next += share;
     }
     const count = Math.min(share, job.events - next);
-    runChunk(this.station, job, next, count);
+    this.#runHere(job, next, count, next + count - first);
     return next + count;
+  }
+
+  /** This chunk's times stand for those of the whole round. */
+  #runHere(job: Job, first: number, count: number, eventsInRound: number): void {
+    const { station } = this;
+    const startMs = performance.now();
+    station.load(job, first, count);
+    const loadedMs = performance.now();
+    station.compute(count);
+    const computeMs = performance.now() - loadedMs;
+    station.unload(job, first, count);
+    const shares = eventsInRound / count;
+    this.#workload.add(eventsInRound, shares * computeMs, shares * (performance.now() - startMs - computeMs));
+  }
+
+  #hireIfWorthwhile(): void {
+    const wanted = Math.min(this.#loaded.threads - 1, this.#workload.helpersWanted);
+    while (!this.#isClosed && this.#assistants.length < wanted)
+      this.#assistants.push(this.#seat(this.#loaded.hire()));
   }
 
   #collect(assistant: Assistant, job: Job): void {
@@ -122,13 +155,8 @@ export class Dispatcher<Plan extends Lowered, Kind extends Station> {
     assistant.count = 0;
   }
 
-  #hire({ plan, helpers }: Loaded<Plan>): Assistant[] {
-    return helpers.map((helper) => ({
-      helper,
-      station: this.#workshop.bind(plan, helper.kernel),
-      first: 0,
-      count: 0,
-    }));
+  #seat(helper: Helper): Assistant {
+    return { helper, station: this.#workshop.bind(this.#loaded.plan, helper.kernel), first: 0, count: 0 };
   }
 
   #moveTo(faster: Loaded<Plan>, job: Job): void {
@@ -139,7 +167,8 @@ export class Dispatcher<Plan extends Lowered, Kind extends Station> {
     this.#upgrade = undefined;
     this.#loaded = faster;
     this.#station = this.#workshop.bind(faster.plan, faster.kernel);
-    this.#assistants = this.#hire(faster);
+    this.#assistants = faster.helpers.map((helper) => this.#seat(helper));
+    this.#workload = new Workload();
     if (this.#isClosed) this.close();
   }
 }

@@ -43,15 +43,23 @@ export type Emulator = Runner &
 /** The one function of a lowered kernel. It takes the number of events that wait in its buffers. */
 export const entryName = "run";
 
+/** One thread's chunks stay in the processor's cache. Those of several must outlast the waking of a thread. */
+export const chunkBytes = { alone: 2 ** 15, shared: 2 ** 20 };
+
 /** `chunkBytes` is about how much input and output one call should take. 0 asks for the quickest single event. */
 export type Request = Readonly<{ target: Target; chunkBytes: number }>;
 
 /** A kernel for up to `capacity` events a call, with whatever its caller needs to know of its memory. */
-export type Lowered = Readonly<{ kernel: Kernel; capacity: number }>;
+export type Lowered = Readonly<{
+  kernel: Kernel;
+  capacity: number /** Events that are computed together. */;
+  tile?: number;
+}>;
 
 /** A copy of the kernel with its own memory, which another thread runs between `start` and `wait`. */
 export type Helper = Readonly<{
   kernel: LoadedKernel;
+  /** The first asking starts the thread. One that cannot start is never ready. */
   isReady(): boolean;
   start(events: number): void;
   wait(): void;
@@ -62,7 +70,11 @@ export type Loaded<Plan extends Lowered> = Readonly<{
   engine: EngineName;
   plan: Plan;
   kernel: LoadedKernel;
+  /** The most threads that may work at once, the caller's included. */
+  threads: number;
+  /** Those asked for by number, which are already starting. By default there are none, and a long job hires some. */
   helpers: readonly Helper[];
+  hire(): Helper;
 }>;
 
 export type Started<Plan extends Lowered> = Readonly<{

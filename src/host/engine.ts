@@ -1,12 +1,19 @@
 import { availableParallelism } from "node:os";
-import type { Engine, Helper, Loaded, Lowered, Request, Started } from "../execute/types.ts";
+import {
+  chunkBytes,
+  type Engine,
+  type Loaded,
+  type Lowered,
+  type Request,
+  type Started,
+} from "../execute/types.ts";
 import type { Flavour } from "../kernel/c-prelude.ts";
 import { createMemory } from "../kernel/memory.ts";
-import type { LoadedKernel } from "../kernel/types.ts";
+import type { LoadedKernel, Target } from "../kernel/types.ts";
 import { instantiateWasm, printWasm, wasmTarget } from "../kernel/wasm.ts";
 import { InputError } from "../tensor/errors.ts";
 import { loadNative, NativeBuild, supportedFlavours } from "./native.ts";
-import { type Code, startHelper, type Thread } from "./threads.ts";
+import { type Code, Thread } from "./threads.ts";
 
 const engines = ["auto", "native", "wasm"] as const;
 export type EngineOptions = Readonly<{
@@ -15,60 +22,78 @@ export type EngineOptions = Readonly<{
 }>;
 
 type Lower<Plan> = (request: Request) => Plan;
-type Threaded<Plan extends Lowered> = Loaded<Plan> & Readonly<{ helpers: readonly (Helper & Thread)[] }>;
+type Threaded<Plan extends Lowered> = Loaded<Plan> & Readonly<{ helpers: readonly Thread[] }>;
+
+/** Threads that were asked for by number start at once. */
+type Threads = Readonly<{ most: number; areEager: boolean }>;
+
+const oneThread: Threads = { most: 1, areEager: false };
 
 /** Milliseconds of work after which a job looks for a cached native kernel, and has one compiled. */
 const lookAfterMs = 10;
 const compileAfterMs = 100;
 const pollEveryMs = 10;
 
-/** One thread's chunks stay in the processor's cache. Those of several must outlast the waking of a thread. */
-function chunkBytesFor(threads: number): number {
-  return threads > 1 ? 2 ** 20 : 2 ** 15;
+function requestFor(target: Target, { most }: Threads): Request {
+  return { target, chunkBytes: most > 1 ? chunkBytes.shared : chunkBytes.alone };
 }
 
-function loadCopies<Plan extends Lowered>(plan: Plan, code: Code, threads: number): Threaded<Plan> {
-  const load = (memory: WebAssembly.Memory): LoadedKernel =>
+/** The caller's own copy never has shared memory, which is slower to fill. */
+function loadCopies<Plan extends Lowered>(
+  plan: Plan,
+  codeFor: (isShared: boolean) => Code,
+  { most, areEager }: Threads,
+): Threaded<Plan> {
+  const load = (code: Code, memory: WebAssembly.Memory): LoadedKernel =>
     "module" in code ? instantiateWasm(code.module, memory) : loadNative(code.library, memory);
-  const kernel = load(createMemory(plan.kernel, threads > 1));
-  const helpers = Array.from({ length: threads - 1 }, () => {
-    const memory = createMemory(plan.kernel, true);
-    return { kernel: load(memory), ...startHelper(code, memory) };
-  });
-  return { engine: "module" in code ? "wasm" : "native", plan, kernel, helpers };
+  const own = codeFor(false);
+  const isShared = most > 1;
+  let theirs = isShared ? undefined : own;
+  const hire = (): Thread => {
+    theirs ??= codeFor(true);
+    const memory = createMemory(plan.kernel, isShared);
+    return new Thread(theirs, memory, load(theirs, memory));
+  };
+  const helpers = Array.from({ length: areEager ? most - 1 : 0 }, hire);
+  const kernel = load(own, createMemory(plan.kernel, false));
+  return { engine: "module" in own ? "wasm" : "native", plan, kernel, threads: most, helpers, hire };
 }
 
-function startWasm<Plan extends Lowered>(lower: Lower<Plan>, threads: number): Threaded<Plan> {
-  const plan = lower({ target: wasmTarget, chunkBytes: chunkBytesFor(threads) });
-  return loadCopies(plan, { module: new WebAssembly.Module(printWasm(plan.kernel, threads > 1)) }, threads);
+function startWasm<Plan extends Lowered>(lower: Lower<Plan>, threads: Threads): Threaded<Plan> {
+  const plan = lower(requestFor(wasmTarget, threads));
+  return loadCopies(
+    plan,
+    (isShared) => ({ module: new WebAssembly.Module(printWasm(plan.kernel, isShared)) }),
+    threads,
+  );
 }
 
 async function whenReady<Plan extends Lowered>(first: Threaded<Plan>): Promise<Started<Plan>> {
-  await Promise.all(first.helpers.map((helper: Thread) => helper.started));
+  await Promise.all(first.helpers.map((helper: Thread) => helper.started()));
   return { first };
 }
 
 function planNative<Plan extends Lowered>(
   lower: Lower<Plan>,
   flavour: Flavour,
-  threads: number,
+  threads: Threads,
 ): Readonly<{ plan: Plan; build: NativeBuild }> {
-  const plan = lower({ target: flavour.target, chunkBytes: chunkBytesFor(threads) });
+  const plan = lower(requestFor(flavour.target, threads));
   return { plan, build: new NativeBuild(plan.kernel, flavour) };
 }
 
-export function nativeEngine(flavour: Flavour, threads: number): Engine {
+export function nativeEngine(flavour: Flavour, threads = oneThread): Engine {
   return async (lower) => {
     const { plan, build } = planNative(lower, flavour, threads);
     if (!build.isCached()) await build.compile();
-    return whenReady(loadCopies(plan, { library: build.library }, threads));
+    return whenReady(loadCopies(plan, () => ({ library: build.library }), threads));
   };
 }
 
 /** The job goes on in WebAssembly while the compiler runs, and stays there if anything fails. */
 function upgradeToNative<Plan extends Lowered>(
   lower: Lower<Plan>,
-  threads: number,
+  threads: Threads,
   loweringMs: number,
 ): Started<Plan>["upgrade"] {
   // Looking means lowering again, which only a job of at least that length can repay.
@@ -81,7 +106,7 @@ function upgradeToNative<Plan extends Lowered>(
     try {
       planned ??= planNative(lower, supportedFlavours()[0], threads);
       const { plan, build } = planned;
-      if (build.isCached()) return loadCopies(plan, { library: build.library }, threads);
+      if (build.isCached()) return loadCopies(plan, () => ({ library: build.library }), threads);
       if (totalMs >= compileAfterMs && !isCompiling) build.compileInBackground();
       isCompiling = totalMs >= compileAfterMs;
     } catch {
@@ -91,13 +116,18 @@ function upgradeToNative<Plan extends Lowered>(
   };
 }
 
-/** More threads than the machine has cores would only take turns, so they are not started. */
-export function createEngine({ engine = "auto", threads = 1 }: EngineOptions, canSplit: boolean): Engine {
-  if (!engines.includes(engine))
-    throw new InputError("engine", `"${engine}" is no engine`, "Use auto, native or wasm.");
+/** All cores by default. More than that would only take turns, so they are not started. */
+export function threadCount(threads: number = availableParallelism()): number {
   if (!Number.isInteger(threads) || threads < 1)
     throw new InputError("threads", `${threads} is no number of threads`, "Give a whole number from 1 up.");
-  const used = canSplit ? Math.min(threads, availableParallelism()) : 1;
+  return Math.min(threads, availableParallelism());
+}
+
+export function createEngine({ engine = "auto", threads }: EngineOptions, canSplit: boolean): Engine {
+  if (!engines.includes(engine))
+    throw new InputError("engine", `"${engine}" is no engine`, "Use auto, native or wasm.");
+  const most = threadCount(threads);
+  const used = canSplit ? { most, areEager: threads !== undefined } : oneThread;
   if (engine === "native") return nativeEngine(supportedFlavours()[0], used);
   if (engine === "wasm") return (lower) => whenReady(startWasm(lower, used));
   return async (lower) => {

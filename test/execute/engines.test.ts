@@ -1,7 +1,10 @@
 import { chmodSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { afterEach, expect, test, vi } from "vitest";
+import { startEmulator } from "../../src/execute/emulator.ts";
 import { createEmulator } from "../../src/host/emulator.ts";
+import { createEngine } from "../../src/host/engine.ts";
 import { kernelCacheFolder, pruneKernelCache } from "../../src/host/native-cache.ts";
 import { ProgramBuilder } from "../../src/program/builder.ts";
 import { Random } from "../../src/tensor/random.ts";
@@ -40,7 +43,7 @@ const bytesOf = ({ tensors }: { tensors: readonly { buffer: ArrayBufferLike }[] 
 
 test.each(["wasm", "native"] as const)("threads change neither results nor errors in %s", async (engine) => {
   const [single, shared] = [
-    await createEmulator(dense(3), { engine: "wasm" }),
+    await createEmulator(dense(3), { engine: "wasm", threads: 1 }),
     await createEmulator(dense(3), { engine, threads: 2 }),
   ];
   const expected = bytesOf(single.run(batch));
@@ -53,6 +56,33 @@ test.each(["wasm", "native"] as const)("threads change neither results nor error
   shared.close();
   expect(bytesOf(shared.run(batch)).equals(expected)).toBe(true);
 });
+
+test.skipIf(availableParallelism() < 2)(
+  "by default a long job hires threads, and a short one does not",
+  async () => {
+    let [hired, handed] = [0, 0];
+    const watched = async (lower) => {
+      const { first } = await createEngine({ engine: "wasm" }, true)(lower);
+      const hire = () => {
+        const helper = first.hire();
+        const start = helper.start.bind(helper);
+        hired++;
+        return Object.assign(helper, { start: (count) => start(count, handed++) });
+      };
+      return { first: { ...first, hire } };
+    };
+    const emulator = await startEmulator(dense(3), watched);
+    emulator.run({ ...batch, events: 100 });
+    expect(hired).toBe(0);
+    const expected = bytesOf((await createEmulator(dense(3), { engine: "wasm", threads: 1 })).run(batch));
+    // Values on the grid leave the kernel all the work.
+    const easy = { events, tensors: [new Float32Array(8 * events).fill(0.55)] };
+    for (let calls = 0; handed === 0 && calls < 5000; calls++) emulator.run(easy);
+    expect(handed).toBeGreaterThan(0);
+    expect(bytesOf(emulator.run(batch)).equals(expected)).toBe(true);
+    emulator.close();
+  },
+);
 
 test("a short job compiles nothing, and a long one moves to native code with its state", async () => {
   const emulator = await createEmulator(counter(), { threads: 2 });

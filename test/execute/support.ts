@@ -10,7 +10,7 @@ export const wasm = createEngine({ engine: "wasm" }, true);
 /** Every instruction set that this machine runs. */
 export const nativeEngines = supportedFlavours().map((flavour) => ({
   name: flavour.name,
-  engine: nativeEngine(flavour, 1),
+  engine: nativeEngine(flavour),
 }));
 
 /** Keeps a file's kernels out of the user's cache. Gives the folder that stands in for it. */

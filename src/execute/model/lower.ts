@@ -77,5 +77,5 @@ export function lowerModel(model: Model, element: Element, { target, chunkBytes 
     builder.store(fixed(alarm), found);
     builder.loop(0, count, events, (base) => emitTile({ base, offset: 0 }));
   });
-  return { kernel: builder.build(), capacity, inputs, outputs, alarm, lanes: target.lanes };
+  return { kernel: builder.build(), capacity, tile: events, inputs, outputs, alarm, lanes: target.lanes };
 }

@@ -119,6 +119,7 @@ export function lowerProgram(
   return {
     kernel: builder.build(),
     capacity,
+    tile: events,
     inputs: inputs.map((buffers, index) => ({ ...buffers, hasEncoder: hasEncoder[index] })),
     outputs,
     state: state.map(({ addresses, element }, slot) => ({
