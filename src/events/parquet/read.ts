@@ -7,6 +7,7 @@ import { asDamage, damaged, quote } from "../errors.ts";
 import type { ByteSource, Chunk, Column, ColumnSpec, OpenReader, UnreadableColumn, Zlib } from "../types.ts";
 import { firstItemShape, flatPieces, listPieces, shapeChecker } from "./assemble.ts";
 import { loadCodec } from "./codecs.ts";
+import { countOuterItems, isOneRowLayout, outerItemsAsRows, withoutOuterList } from "./one-row.ts";
 import { bitWidth, type Page, type PageBuffers, pageBuffers, readPages } from "./pages.ts";
 import { maxLevelBits } from "./runs.ts";
 import { findLeaves, type Leaf } from "./schema.ts";
@@ -16,6 +17,8 @@ type ParquetFile = Readonly<{
   zlib: Zlib;
   buffers: PageBuffers;
   groups: readonly RowGroup[];
+  /** The leaves as they are stored, if their outermost list is read as the rows. */
+  wrapped?: readonly Leaf[];
 }>;
 
 function readMetadata(source: ByteSource): FileMetaData {
@@ -34,7 +37,7 @@ function readMetadata(source: ByteSource): FileMetaData {
 }
 
 async function openPages(
-  { source, zlib, buffers }: ParquetFile,
+  { source, zlib, buffers, wrapped }: ParquetFile,
   group: RowGroup,
   leaf: Leaf,
 ): Promise<Iterable<Page>> {
@@ -47,7 +50,22 @@ async function openPages(
       "Name plain Parquet files that hold the data.",
     );
   const decompress = await loadCodec(place, metadata.codec, zlib);
-  return readPages({ place, source, zlib, leaf, metadata, decompress, buffers });
+  const stored = wrapped?.[leaf.index] ?? leaf;
+  const pages = readPages({ place, source, zlib, leaf: stored, metadata, decompress, buffers });
+  return wrapped ? outerItemsAsRows(pages) : pages;
+}
+
+function rowsOf({ groups }: ParquetFile): number {
+  return groups.reduce((rows, { num_rows }) => rows + Number(num_rows), 0);
+}
+
+/** Gives a file in MLPF's layout a row for each event. */
+async function unwrap(file: ParquetFile, leaves: readonly Leaf[]): Promise<[ParquetFile, readonly Leaf[]]> {
+  if (!isOneRowLayout(leaves, rowsOf(file))) return [file, leaves];
+  const [[group], [first]] = [file.groups, leaves];
+  const events = first.lengths[0] ?? countOuterItems(await openPages(file, group, first), first);
+  const groups = events > 0 ? [{ ...group, num_rows: BigInt(events) }] : [];
+  return [{ ...file, groups, wrapped: leaves }, leaves.map(withoutOuterList)];
 }
 
 /** Inner lists can be read if they all have one length, which is taken from the first unless the file notes it. */
@@ -110,17 +128,16 @@ async function* readChunks(
 export const openParquet: OpenReader = async (source, { zlib }) => {
   try {
     const metadata = readMetadata(source);
-    const file = {
-      source,
-      zlib,
-      buffers: pageBuffers(),
-      groups: metadata.row_groups.filter(({ num_rows }) => num_rows > 0n),
-    };
+    const groups = metadata.row_groups.filter(({ num_rows }) => num_rows > 0n);
+    const [file, leaves] = await unwrap(
+      { source, zlib, buffers: pageBuffers(), groups },
+      findLeaves(metadata),
+    );
     const [readable, unreadable] = [
       new Map<string, readonly [Leaf, ColumnSpec]>(),
       new Map<string, UnreadableColumn>(),
     ];
-    for (const leaf of findLeaves(metadata)) {
+    for (const leaf of leaves) {
       const { name } = leaf;
       const isRepeated = readable.delete(name) || unreadable.has(name);
       const found = isRepeated
@@ -130,10 +147,10 @@ export const openParquet: OpenReader = async (source, { zlib }) => {
       else readable.set(name, [leaf, found]);
     }
     return {
-      format: "Parquet",
+      format: file.wrapped ? "Parquet in MLPF's layout" : "Parquet",
       columns: [...readable.values()].map(([, spec]) => spec),
       unreadable: [...unreadable.values()],
-      rows: file.groups.reduce((rows, { num_rows }) => rows + Number(num_rows), 0),
+      rows: rowsOf(file),
       chunks: (names) =>
         readChunks(
           file,
