@@ -1,8 +1,10 @@
 /** `trigsmith/toolkit`: the statistics, plots and file helpers that a study of a trigger is made from. */
 
+export { type Notice, tallied, warningsOf } from "./api/notices.ts";
 export { writingTask } from "./api/progress.ts";
 export { emulatorWarnings, openEvents, recipeOf, sampleWarnings } from "./api/samples.ts";
 export { deltaPhi, deltaR } from "./events/features/functions.ts";
+export { type Shard, stretchOf } from "./events/shard.ts";
 export type { EngineOptions } from "./host/engine.ts";
 export { listSampleFiles } from "./host/events-paths.ts";
 export { readBytes, readJson, readText, writeFileAtomically } from "./host/files.ts";

@@ -1,14 +1,24 @@
 import { uniformBigInt } from "pure-rand/distribution/uniformBigInt";
 import { uniformFloat64 } from "pure-rand/distribution/uniformFloat64";
 import { uniformInt } from "pure-rand/distribution/uniformInt";
-import { xoroshiro128plus } from "pure-rand/generator/xoroshiro128plus";
+import { xoroshiro128plusFromState } from "pure-rand/generator/xoroshiro128plus";
+
+/** Spreads each of 32 bits over all (MurmurHash3's last step). No two words give the same, and 0 gives 0. */
+export function scrambled(word: number): number {
+  const once = Math.imul(word ^ (word >>> 16), 0x85ebca6b);
+  const twice = Math.imul(once ^ (once >>> 13), 0xc2b2ae35);
+  return twice ^ (twice >>> 16);
+}
 
 /** Seeded random numbers, the same on every machine. Bounds are inclusive. */
 export class Random {
-  private readonly generator: ReturnType<typeof xoroshiro128plus>;
+  private readonly generator: ReturnType<typeof xoroshiro128plusFromState>;
 
-  constructor(seed: number) {
-    this.generator = xoroshiro128plus(seed);
+  /** A seed has an independent `stream` for each whole number below 2^53. */
+  constructor(seed: number, stream = 0) {
+    const low = scrambled(stream);
+    const high = scrambled(Math.floor(stream / 2 ** 32) ^ low);
+    this.generator = xoroshiro128plusFromState([~high, ~seed, seed | 0, low]);
     // Neighbouring seeds give alike first draws until the state is mixed.
     this.generator.jump();
   }

@@ -1,14 +1,15 @@
 import { join } from "node:path";
 import { InputError, type Paths } from "../index.ts";
-import { shippedFile } from "../toolkit.ts";
+import { type Shard, shippedFile, warningsOf } from "../toolkit.ts";
 import { loadTrigger } from "./catalog.ts";
 import { checkedSeed, configFile, readConfig, type Settings } from "./settings.ts";
 import { studiedIn } from "./study.ts";
-import type { Outcome, RunRequest, SharedOptions } from "./types.ts";
+import type { Findings, Outcome, RunRequest, SharedOptions, Trigger } from "./types.ts";
 
-export type RunOptions = RunRequest<unknown>["options"] &
+export type RunOptions = SharedOptions &
   Pick<Settings, "config"> &
   Readonly<{
+    keep?: readonly string[];
     /** The folder of a study, whose weights and config take the place of those that ship. `config` changes single keys. */
     from?: string;
   }>;
@@ -23,6 +24,29 @@ function checkStudy(directory: string, name: string): void {
   throw new InputError(directory, reason, `Give a folder that "trigsmith study ${name}" wrote.`);
 }
 
+/** What the shards of a run or a simulation found, taken together. */
+export function outcomeOf(shards: readonly Findings[]): Outcome {
+  const counts: Record<string, number> = {};
+  for (const [label, count] of shards.flatMap((shard) => Object.entries(shard.counts)))
+    counts[label] = (counts[label] ?? 0) + count;
+  return { counts, warnings: warningsOf(shards.flatMap(({ warnings = [] }) => warnings)) };
+}
+
+export async function prepareRun(
+  name: string,
+  data: Paths,
+  out: string,
+  options: RunOptions & Readonly<{ shard?: Shard }>,
+): Promise<readonly [Trigger, RunRequest<unknown>]> {
+  const { from, config: given, ...shared } = options;
+  const trigger = await loadTrigger(name);
+  if (from !== undefined) checkStudy(from, name);
+  const studied = from === undefined ? {} : readConfig(trigger, name, join(from, configFile));
+  const config = readConfig(trigger, name, given, studied);
+  const weights = from === undefined ? shippedFile("weights", name) : join(from, "weights");
+  return [trigger, { config, weights, data, out, options: shared }];
+}
+
 /** Applies a reference trigger to events. */
 export async function run(
   name: string,
@@ -30,17 +54,16 @@ export async function run(
   out: string,
   options: RunOptions = {},
 ): Promise<Outcome> {
-  const { from, config: given, ...shared } = options;
-  const trigger = await loadTrigger(name);
-  if (from !== undefined) checkStudy(from, name);
-  const studied = from === undefined ? {} : readConfig(trigger, name, join(from, configFile));
-  const config = readConfig(trigger, name, given, studied);
-  const weights = from === undefined ? shippedFile("weights", name) : join(from, "weights");
-  return trigger.run({ config, weights, data, out, options: shared });
+  const [trigger, request] = await prepareRun(name, data, out, options);
+  return outcomeOf([await trigger.run(request)]);
 }
 
-/** Writes events from a trigger's fast simulation. */
-export async function simulate(name: string, out: string, options: SimulateOptions): Promise<Outcome> {
+export async function simulateShard(
+  name: string,
+  out: string,
+  options: SimulateOptions,
+  shard?: Shard,
+): Promise<Findings> {
   const { events, config, engine, threads, onProgress } = options;
   const trigger = await loadTrigger(name);
   if (!trigger.simulate)
@@ -51,7 +74,13 @@ export async function simulate(name: string, out: string, options: SimulateOptio
     config: readConfig(trigger, name, config),
     seed: checkedSeed(options),
     events,
+    shard,
     out,
     options: { engine, threads, onProgress },
   });
+}
+
+/** Writes events from a trigger's fast simulation. */
+export async function simulate(name: string, out: string, options: SimulateOptions): Promise<Outcome> {
+  return outcomeOf([await simulateShard(name, out, options)]);
 }

@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import type { EventOptions, Paths, Progress } from "../index.ts";
-import type { Content, Drawings, EngineOptions, Rows } from "../toolkit.ts";
+import type { Content, Drawings, EngineOptions, Notice, Rows, Shard } from "../toolkit.ts";
 
 /** The options that a trigger hands on to the library. */
 export type SharedOptions = EventOptions &
@@ -37,13 +37,16 @@ export type RunRequest<Config> = Readonly<{
   weights: string;
   data: Paths;
   out: string;
-  options: SharedOptions & Readonly<{ keep?: readonly string[] }>;
+  /** With a `shard`, only that share of the events is to be written and counted. */
+  options: SharedOptions & Readonly<{ keep?: readonly string[]; shard?: Shard }>;
 }>;
 
 export type SimulateRequest<Config> = Readonly<{
   config: Config;
   seed: number;
+  /** Of the whole job. `blocksOf` gives those of the `shard`. */
   events: number;
+  shard?: Shard;
   out: string;
   options: SharedOptions;
 }>;
@@ -51,10 +54,15 @@ export type SimulateRequest<Config> = Readonly<{
 /** `counts` has what was read, written, rejected or dropped, under labels for people. */
 export type Outcome = Readonly<{ counts: Readonly<Record<string, number>>; warnings?: readonly string[] }>;
 
+/** An outcome that adds up with those of other shards. */
+export type Findings = Pick<Outcome, "counts"> & Readonly<{ warnings?: readonly Notice[] }>;
+
 export type Trigger<Config = unknown> = {
   /** Strict, with a default and a description for every field, so that `{}` is a whole config. */
   readonly config: z.ZodType<Config>;
   study(request: StudyRequest<Config>): Promise<StudyResult>;
-  run(request: RunRequest<Config>): Promise<Outcome>;
-  simulate?(request: SimulateRequest<Config>): Promise<Outcome>;
+  run(request: RunRequest<Config>): Promise<Findings>;
+  /** Why this run cannot be split, or nothing if it honours `options.shard`. Without this method, no run is split. */
+  whyWhole?(request: RunRequest<Config>): string | undefined;
+  simulate?(request: SimulateRequest<Config>): Promise<Findings>;
 };

@@ -1,4 +1,4 @@
-import { fixed, type Index, KernelBuilder, type Value } from "../../kernel/builder.ts";
+import { fixed, type Index, KernelBuilder, type Operand, type Value } from "../../kernel/builder.ts";
 import { bytesOf, type Element } from "../../kernel/types.ts";
 import type { Model, NamedTensor } from "../../model/types.ts";
 import { sizeOf } from "../../tensor/shape.ts";
@@ -13,6 +13,13 @@ import { lowerModelNode } from "./nodes.ts";
 /** Addresses of buffers that hold one event after another. A lane of `alarm` is set if an input is not finite. */
 export type ModelPlan = Lowered &
   Readonly<{ inputs: readonly number[]; outputs: readonly number[]; alarm: number; lanes: number }>;
+
+/** WebAssembly cannot fuse a product with a sum. If native code did, results would depend on the engine. */
+class UnfusedBuilder extends KernelBuilder {
+  override multiplyAdd(left: Value, right: Operand, addend: Operand): Value {
+    return this.add(this.multiply(left, right), addend);
+  }
+}
 
 function findNonFinite(
   builder: KernelBuilder,
@@ -30,7 +37,7 @@ function findNonFinite(
 
 /** The model's constants are already folded. */
 export function lowerModel(model: Model, element: Element, { target, chunkBytes }: Request): ModelPlan {
-  const builder = new KernelBuilder(target);
+  const builder = new UnfusedBuilder(target);
   const { nodes } = model;
   const largest = nodes.reduce(
     (most, { op, shape }) => (op === "constant" ? most : Math.max(most, sizeOf(shape))),
