@@ -1,20 +1,27 @@
 /** Emulator speed: events per second in memory, single events, first predictions, and file to file. */
 
-import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { openEmulator } from "../src/api/emulate.ts";
 import type { Emulator } from "../src/execute/types.ts";
-import { createEventWriter } from "../src/host/events.ts";
-import type { Batch, TensorSpec } from "../src/tensor/batch.ts";
-import { Random } from "../src/tensor/random.ts";
+import type { Batch } from "../src/tensor/batch.ts";
 import { sizeOf } from "../src/tensor/shape.ts";
-import { hasSharedData, inScratchFolder, printTable, python, runPython, sharedData } from "./support.ts";
+import { sampleFor, writeRepeated } from "./support/events.ts";
+import {
+  cli,
+  hasSharedData,
+  inScratchFolder,
+  printTable,
+  python,
+  rounded,
+  runPython,
+  sharedData,
+  timeNode,
+} from "./support.ts";
 
 type Case = Readonly<{ file: string; weights?: string; format?: string; output?: string }>;
 
 const models = sharedData("models");
-const cli = "dist/cli/main.js";
 const peerScript = "bench/peers/jet_onnxruntime.py";
 
 const jet: Case = { file: "qkeras_jettagging.onnx", format: "fixed<16,6>", output: "Add_3_out0" };
@@ -34,12 +41,12 @@ const cases: readonly Case[] = [
   { file: "compositeID_EE_v1.json", format: "fixed<16,8>" },
 ];
 
-const valuesInBatch = 2 ** 18;
 const eventsInFile = 10_000_000;
 
 function open({ file, weights, format, output }: Case, engine: "wasm" | "native"): Promise<Emulator> {
   return openEmulator(join(models, file), {
     engine,
+    threads: 1,
     weights: weights && join(models, weights),
     inputFormats: format ? [format] : [],
     outputs: output ? [output] : [],
@@ -54,28 +61,6 @@ function emulateCommand({ file, weights, format, output }: Case, data: string, o
   };
   const given = Object.entries(options).flatMap(([option, value]) => (value ? [option, value] : []));
   return [cli, "emulate", join(models, file), data, "-o", out, ...given];
-}
-
-/** Normal values on a grid of 2^-10, so that the peer need not round them. */
-function sampleFor({ shape }: TensorSpec): Batch {
-  const random = new Random(1);
-  const events = Math.floor(valuesInBatch / sizeOf(shape));
-  return {
-    events,
-    tensors: [new Float32Array(events * sizeOf(shape)).map(() => Math.round(1024 * random.normal()) / 1024)],
-  };
-}
-
-async function writeRepeated(
-  path: string,
-  spec: TensorSpec,
-  { events, tensors }: Batch,
-  total: number,
-): Promise<string> {
-  const writer = await createEventWriter(path, [spec]);
-  for (let left = total; left > 0; left -= events) writer.write({ events: Math.min(events, left), tensors });
-  writer.finish();
-  return path;
 }
 
 /** The quickest of many repeats is the one that other processes disturbed least. */
@@ -104,11 +89,6 @@ function secondsForOneEvent(emulator: Emulator, { tensors }: Batch): number {
   return leastSeconds(work) / calls;
 }
 
-const rounded = (value: number): string => String(Number(value.toPrecision(3)));
-
-const reportUsage =
-  'data:text/javascript,process.on("exit",()=>console.log(JSON.stringify(process.resourceUsage())))';
-
 type Usage = Readonly<{ seconds: number; cpuSeconds: number }>;
 
 /** The least wall and CPU time of several runs of a process. `work` gives its CPU seconds. */
@@ -120,13 +100,9 @@ function leastUsage(work: () => number): Usage {
 function measureProcess(command: readonly string[]): Usage & Readonly<{ megabytes: number }> {
   let megabytes = 0;
   const usage = leastUsage(() => {
-    const printed = execFileSync(process.execPath, ["--import", reportUsage, ...command], {
-      encoding: "utf8",
-      stdio: "pipe",
-    });
-    const { userCPUTime, systemCPUTime, maxRSS }: NodeJS.ResourceUsage = JSON.parse(printed);
-    megabytes = Math.max(megabytes, maxRSS / 1024);
-    return (userCPUTime + systemCPUTime) / 1e6;
+    const once = timeNode(command);
+    megabytes = Math.max(megabytes, once.megabytes);
+    return once.cpuSeconds;
   });
   return { ...usage, megabytes };
 }
@@ -167,7 +143,7 @@ async function compareWithOnnxRuntime(folder: string): Promise<void> {
   );
 
   const large = await writeRepeated(join(folder, "large.npy"), spec, batch, eventsInFile);
-  const own = measureProcess(emulateCommand(jet, large, ours));
+  const own = measureProcess([...emulateCommand(jet, large, ours), "--threads", "1"]);
   const peers = leastUsage(() => Number(peer(large)));
   const compared = (kind: keyof Usage): string =>
     `${rounded(own[kind])} s against ${rounded(peers[kind])} s (${rounded(peers[kind] / own[kind])}x)`;

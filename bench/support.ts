@@ -48,3 +48,31 @@ export async function inScratchFolder<Result>(work: (folder: string) => Promise<
     rmSync(folder, { recursive: true, force: true });
   }
 }
+
+export function rounded(value: number): string {
+  return String(Number(value.toPrecision(3)));
+}
+
+export const cli = resolve("dist/cli/main.js");
+
+export type Cost = Readonly<{ seconds: number; cpuSeconds: number; megabytes: number }>;
+
+const reportUsage =
+  'data:text/javascript,process.on("exit",()=>console.log("\\n"+JSON.stringify(process.resourceUsage())))';
+
+/** Runs Node with these arguments. Its child processes count only in `seconds`. */
+export function timeNode(command: readonly string[], cwd?: string): Cost {
+  const startMs = performance.now();
+  const printed = execFileSync(process.execPath, ["--import", reportUsage, ...command], {
+    cwd,
+    encoding: "utf8",
+    stdio: "pipe",
+  });
+  const seconds = (performance.now() - startMs) / 1000;
+  const usage: NodeJS.ResourceUsage = JSON.parse(printed.trim().split("\n").at(-1) ?? "");
+  return {
+    seconds,
+    cpuSeconds: (usage.userCPUTime + usage.systemCPUTime) / 1e6,
+    megabytes: usage.maxRSS / 1024,
+  };
+}
