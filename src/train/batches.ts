@@ -14,7 +14,8 @@ type Column = Readonly<{
 }>;
 
 /** Where each event's rows start, and where the last event's end. */
-export function startsOf({ events, counts }: Examples, name: string): Int32Array {
+export function startsOf({ events, counts }: Examples, { name, count }: Rows): Int32Array {
+  if (count !== undefined) return Int32Array.from({ length: events + 1 }, (_, event) => event * count);
   const own = counts?.[name];
   if (own?.length !== events) {
     const reason = own ? `it has ${own.length} entries for ${events} events` : "it is missing";
@@ -99,7 +100,7 @@ function columnsOf(data: Examples, net: Structure | undefined): Column[] {
       net?.feeds.find((feed) => feed.name === name)?.rows ??
       net?.links.find((link) => link.name === name)?.from ??
       eventRows;
-    const starts = rows === eventRows ? undefined : startsOf(data, rows.name);
+    const starts = rows === eventRows ? undefined : startsOf(data, rows);
     const count = starts?.[data.events] ?? data.events;
     const size = given.length === 0 ? 0 : given.length / count;
     if (!Number.isInteger(size))

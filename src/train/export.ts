@@ -202,6 +202,11 @@ export class Exporter {
           `a Model cannot hold ${special.kind}`,
           "Use it only in the first argument of ifTraining, or in the loss.",
         );
+      case "custom":
+        return this.#refuse(
+          `a Model cannot hold ${special.custom.meaning.kind}`,
+          "Export the network as ONNX.",
+        );
       case "powerOfTwo":
         return builder.constant(
           this.#evaluate(source).map((x) => 2 ** roundNumber(Math.min(127, Math.max(-126, x)), "halfEven")),

@@ -5,10 +5,11 @@ import type { Target } from "../kernel/types.ts";
 import { InputError } from "../tensor/errors.ts";
 import type { Job } from "./graph/job.ts";
 import { rowsIn } from "./graph/tensor.ts";
+import type { Capacities } from "./kernels/layouts.ts";
 import { type Exchange, lowerJob, type Plan, type Request } from "./kernels/lower.ts";
 import type { Place } from "./kernels/ports.ts";
 import { type Settings, settingNames } from "./kernels/update.ts";
-import { events, type NetworkGraph, type Variable } from "./network-graph.ts";
+import { events, type NetworkGraph, type Rows, type Variable } from "./network-graph.ts";
 import { kindsOfRows, Replica, type Shipment } from "./replica.ts";
 import type { Numbers, Weights } from "./types.ts";
 
@@ -24,6 +25,22 @@ const exchangeCycles = 6;
 /** Growing means compiling again, so it goes in large strides. */
 function roomFor(needed: number, isFixed: boolean): number {
   return isFixed ? Math.max(1, needed) : 2 ** Math.ceil(Math.log2(1.25 * needed + 1));
+}
+
+function capacitiesFor(net: NetworkGraph, shipment: Shipment, earlier: Capacities | undefined): Capacities {
+  const capacities = new Map<Rows, number>();
+  const roomOf = (rows: Rows): number => {
+    const eventRoom = capacities.get(events) as number;
+    if (rows.count !== undefined) return eventRoom * rows.count;
+    if (rows.derived) {
+      const { from, each } = rows.derived;
+      return Math.ceil(((capacities.get(from) as number) + eventRoom * (each - 1)) / each);
+    }
+    const [needed, had] = [shipment.before(rows), earlier?.get(rows) ?? 0];
+    return had > 0 && needed <= had ? had : roomFor(needed, rows === events && !earlier);
+  };
+  for (const rows of kindsOfRows(net)) capacities.set(rows, roomOf(rows));
+  return capacities;
 }
 
 /** Unlike the emulator, training cannot change engine on the way: a seed would no longer decide the result. */
@@ -73,15 +90,7 @@ export class Machine {
     options: MachineOptions,
     earlier?: Machine,
   ): Promise<Machine> {
-    const capacities = new Map(
-      kindsOfRows(net).map((rows) => {
-        const [needed, had] = [
-          shipment.before(rows),
-          earlier ? (earlier.#capacities.get(rows) as number) : 0,
-        ];
-        return [rows, had > 0 && needed <= had ? had : roomFor(needed, rows === events && !earlier)];
-      }),
-    );
+    const capacities = capacitiesFor(net, shipment, earlier ? earlier.#capacities : undefined);
     const request = { ...options, capacities };
     const lower = ({ target }: Readonly<{ target: Target }>): Plan => {
       try {
@@ -114,7 +123,8 @@ export class Machine {
   }
 
   fits(shipment: Shipment): boolean {
-    for (const [rows, capacity] of this.#capacities) if (shipment.before(rows) > capacity) return false;
+    for (const [rows, capacity] of this.#capacities)
+      if (!rows.derived && shipment.before(rows) > capacity) return false;
     return true;
   }
 
@@ -124,12 +134,15 @@ export class Machine {
     const startOf = (thread: number): number => Math.floor((thread * count) / this.#busy.length);
     for (const [thread, replica] of this.#busy.entries())
       replica.load(shipment, startOf(thread), startOf(thread + 1), noiseKey);
-    this.plan.phases.forEach((exchanges, phase) => {
+    // The alarm comes too late for host steps, which would stumble on such values first.
+    if (this.plan.phases.some(({ calls }) => calls.length > 0)) this.#refuseNonFinite(shipment);
+    this.plan.phases.forEach(({ exchanges, calls }, phase) => {
       this.#runEverywhere(phase + 1);
       if (this.#busy.length > 1) for (const exchange of exchanges) this.#exchange(exchange);
+      for (const call of calls)
+        for (const [thread, replica] of this.#busy.entries()) replica.call(call, this.#busy[thread - 1]);
     });
-    if (this.#busy[0].numberAt(this.plan.alarm) === 0) return;
-    for (const source of this.plan.sources.keys()) if ("shape" in source) shipment.refuseNonFinite(source);
+    if (this.#busy[0].numberAt(this.plan.alarm) !== 0) this.#refuseNonFinite(shipment);
   }
 
   /** Applies the changes of the last run. Returns false, having changed nothing, if any was not finite. */
@@ -168,13 +181,19 @@ export class Machine {
     for (const helper of this.#helpers) helper.close();
   }
 
+  #refuseNonFinite(shipment: Shipment): void {
+    for (const source of this.plan.sources.keys()) if ("shape" in source) shipment.refuseNonFinite(source);
+  }
+
   /** As many as repay their waking and their exchanges. The batch alone decides, so that results repeat. */
   #threadsFor(shipment: Shipment): number {
     const most = Math.min(this.#replicas.length, shipment.examples.events);
     if (most < 2) return 1;
     const { cyclesPerRow, phases } = this.plan;
     const work = [...cyclesPerRow].reduce((cycles, [rows, each]) => cycles + each * shipment.before(rows), 0);
-    const exchanged = phases.flat().reduce((elements, { storage }) => elements + storage.elements, 0);
+    const exchanged = phases
+      .flatMap(({ exchanges }) => exchanges)
+      .reduce((elements, { storage }) => elements + storage.elements, 0);
     const cyclesWith = (threads: number): number =>
       threads === 1
         ? work

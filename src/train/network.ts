@@ -2,7 +2,8 @@ import type { Model, NamedTensor, Quantizer } from "../model/types.ts";
 import { Random } from "../tensor/random.ts";
 import type { Overflow, Rounding } from "../tensor/rounding.ts";
 import { describeShape, type Shape, sameShape, sizeOf } from "../tensor/shape.ts";
-import { type Extreme, events, type Link, NetworkGraph, type Rows, type Variable } from "./network-graph.ts";
+import { type Extreme, events, type Rows, type Variable } from "./network-graph.ts";
+import { RowNetwork } from "./network-rows.ts";
 import type { Numbers, Schedule } from "./types.ts";
 
 export type Layer = (net: Network, value: number) => number;
@@ -23,7 +24,7 @@ export type Grid = Readonly<{
  * A ModelBuilder that can be trained. As there, a tensor is the index of a node, and its shape is that of
  * one event, or of one row if it has other rows.
  */
-export class Network extends NetworkGraph {
+export class Network extends RowNetwork {
   readonly seed: number;
   readonly #random: Random;
   readonly #layerNames = new Map<object, string>();
@@ -58,29 +59,6 @@ export class Network extends NetworkGraph {
   label(name: string, classes: number, rows: Rows = events, shape: Shape = []): number {
     const given = this.reshape(this.#feed(name, shape, rows, { isTarget: true, classes }), [...shape, 1]);
     return this.arithmetic("equal", given, this.constant(Array.from({ length: classes }, (_, at) => at)));
-  }
-
-  /** Declares things of which each event has any number, such as "nodes" or "edges". */
-  rows(name: string): Rows {
-    this.#claim(name);
-    const rows = { name };
-    this.links.push({ name, from: rows, to: events });
-    return rows;
-  }
-
-  /** Declares an array of indices, such as the node that each edge starts from. */
-  link(name: string, from: Rows, to: Rows): Link {
-    this.#claim(name);
-    if (to === events)
-      this.refuse(`link "${name}" points to events`, "Use eventOf(rows), which needs no data.");
-    this.links.push({ name, from, to });
-    return this.links[this.links.length - 1];
-  }
-
-  /** The link from each row to its event. */
-  eventOf(rows: Rows | undefined): Link {
-    const link = this.links.find(({ from, to }) => from === rows && to === events);
-    return link ?? this.refuse("this value has no rows within an event", "Declare them with rows(name).");
   }
 
   override output(name: string, value: number, shape: Shape = this.shapeOf(value)): void {
@@ -214,20 +192,6 @@ export class Network extends NetworkGraph {
     return { low: track("low", "minimum"), high: track("high", "maximum") };
   }
 
-  /** For each row of `link.from`, the value of the row that it points to. */
-  take(value: number, link: Link): number {
-    this.#requireRows(value, link.to, link);
-    return this.special({ kind: "take", link }, value, link.from);
-  }
-
-  /** For each row of `link.to`, the values of the rows that point to it, combined. With none, the result is 0. */
-  segment(reduction: "sum" | "mean" | "maximum", value: number, link: Link): number {
-    if (this.rowsOf(value)) this.#requireRows(value, link.from, link);
-    if (reduction !== "mean") return this.special({ kind: "segment", reduction, link }, value, link.to);
-    const count = this.clip(this.segment("sum", this.scalar(1), link), 1, Infinity);
-    return this.divide(this.segment("sum", value, link), count);
-  }
-
   /** Adds to the loss the mean of `value` over its rows and elements, with `weights` that broadcast against it. */
   minimize(
     value: number,
@@ -337,19 +301,12 @@ export class Network extends NetworkGraph {
     rows: Rows,
     role: Readonly<{ isTarget: boolean; classes?: number }>,
   ): number {
-    this.#claim(name);
+    this.claim(name);
+    this.requireGiven(name, rows);
     const node = super.input(name, shape);
     this.setRows(node, rows);
     this.feeds.push({ name, node, shape, rows, ...role });
     return node;
-  }
-
-  #claim(name: string): void {
-    if ([events, ...this.feeds, ...this.links].some((other) => other.name === name))
-      this.refuse(
-        `the name "${name}" is taken`,
-        "Give each input, target, link and kind of rows its own name.",
-      );
   }
 
   #fixed(value: number, what: string): number {
@@ -361,11 +318,5 @@ export class Network extends NetworkGraph {
   #requireAlike(left: number, right: number): void {
     const [first, second] = [left, right].map((value) => describeShape(this.shapeOf(value)));
     if (first !== second) this.refuse(`shapes ${first} and ${second} differ`, "Broadcast one to the other.");
-  }
-
-  #requireRows(value: number, rows: Rows, link: Link): void {
-    if (this.rowsOf(value) === rows) return;
-    const reason = `link "${link.name}" goes from ${link.from.name} to ${link.to.name}, and needs a value for each of the ${rows.name} here`;
-    this.refuse(reason, "Use take to follow a link, and segment to collect along it.");
   }
 }

@@ -1,10 +1,13 @@
 import type { FloatArray } from "../execute/types.ts";
 import { InputError } from "../tensor/errors.ts";
-import { sizeOf } from "../tensor/shape.ts";
+import { type Shape, sizeOf } from "../tensor/shape.ts";
 import { arrayOf, asFloats, checkEventCount, firstNonFinite, notFinite, startsOf } from "./batches.ts";
-import { longAxes } from "./graph/tensor.ts";
+import type { HostEvent, HostRoutine } from "./graph/routine.ts";
+import { longAxes, rowsIn } from "./graph/tensor.ts";
+import { readStrided, type Strided, writeStrided } from "./host/strided.ts";
 import type { Plan } from "./kernels/lower.ts";
 import type { Place } from "./kernels/ports.ts";
+import type { Argument, Call } from "./kernels/steps.ts";
 import { events, type Feed, type Link, type NetworkGraph, type Rows } from "./network-graph.ts";
 import type { Examples, Numbers } from "./types.ts";
 
@@ -18,8 +21,8 @@ export class Shipment {
     this.examples = examples;
     this.#starts = new Map(
       kindsOfRows(net)
-        .slice(1)
-        .map((rows) => [rows, startsOf(examples, rows.name)]),
+        .filter((rows) => rows !== events && !rows.derived)
+        .map((rows) => [rows, startsOf(examples, rows)]),
     );
   }
 
@@ -31,7 +34,10 @@ export class Shipment {
   /** Names the first value of this feed that is not finite in float32, if there is one. */
   refuseNonFinite({ name, shape }: Feed): void {
     const given = this.examples.values[name];
-    const [bad, size] = [firstNonFinite(Float32Array.from(asFloats(given))), sizeOf(shape)];
+    const [bad, size] = [
+      firstNonFinite(given instanceof Float32Array ? given : new Float32Array(asFloats(given))),
+      sizeOf(shape),
+    ];
     if (bad >= 0)
       throw notFinite(
         `"${name}", row ${Math.floor(bad / size)} of a batch, element ${bad % size}`,
@@ -40,6 +46,7 @@ export class Shipment {
   }
 }
 
+/** Derived rows come after those that they are made from. */
 export function kindsOfRows({ links }: NetworkGraph): Rows[] {
   return [events, ...links.filter(({ to }) => to === events).map(({ from }) => from)];
 }
@@ -49,6 +56,8 @@ export class Replica {
   readonly floats: FloatArray;
   readonly #integers: Int32Array;
   readonly #plan: Plan;
+  /** Each event's first row, counted from the thread's first, and the end. Kernels read these too. */
+  readonly #starts = new Map<Rows, Int32Array>();
 
   constructor(plan: Plan, floats: FloatArray) {
     this.#plan = plan;
@@ -67,9 +76,15 @@ export class Replica {
   /** Takes the events from `first` up to `end`. */
   load(shipment: Shipment, first: number, end: number, noiseKey: number): void {
     this.#integers[this.#plan.noiseKey / 4] = noiseKey;
-    for (const [rows, address] of this.#plan.rows) {
-      this.#integers[address / 4] = shipment.before(rows, end) - shipment.before(rows, first);
-      this.#integers[address / 4 + 1] = shipment.before(rows, first);
+    for (const [rows, address] of this.#plan.starts) {
+      const starts = this.#integers.subarray(address / 4, address / 4 + end - first + 1);
+      this.#starts.set(rows, starts);
+      this.#integers[this.#fieldsOf(rows) + 2] = address;
+      if (rows.derived) continue;
+      const before = shipment.before(rows, first);
+      for (let event = first; event <= end; event++)
+        starts[event - first] = shipment.before(rows, event) - before;
+      this.#setCount(rows, before);
     }
     for (const [source, address] of this.#plan.sources) {
       if ("from" in source) this.#loadLink(source, address, shipment, first, end);
@@ -77,11 +92,30 @@ export class Replica {
     }
   }
 
+  /** Runs a host step on each of this thread's events. `previous` is the thread with the events before them. */
+  call({ routine, operands, results }: Call<HostRoutine>, previous: Replica | undefined): void {
+    const [inputs, outputs] = [operands, results].map((list) =>
+      list.map((argument) => new Float64Array(sizeOf(this.#strided(argument).lengths))),
+    );
+    for (const [at, operand] of operands.entries())
+      readStrided(this.#memoryOf(operand), this.#strided(operand), inputs[at]);
+    const made = routine.creates && this.#startsOf(routine.creates);
+    for (let event = 0; event < this.#countOf(events); event++) {
+      const count = routine.compute(
+        inputs.map((array, at) => this.#partOf(array, operands[at], event)),
+        outputs.map((array, at) => this.#partOf(array, results[at], event)),
+        this.#describe(event),
+      );
+      if (made) made[event + 1] = made[event] + (count as number);
+    }
+    for (const [at, result] of results.entries())
+      writeStrided(this.#memoryOf(result), this.#strided(result), outputs[at]);
+    if (routine.creates) this.#setCount(routine.creates, previous ? previous.#endOf(routine.creates) : 0);
+  }
+
   /** The tensor without its padding, with as many rows as were loaded. */
   read({ address, width, pitch, shape }: Place, arena = 0): FloatArray {
-    const lengths = shape.map((length) =>
-      typeof length === "number" ? length : this.#integers[(this.#plan.rows.get(length) as number) / 4],
-    );
+    const lengths = shape.map((length) => (typeof length === "number" ? length : this.#countOf(length)));
     const [start, size] = [this.indexOf(arena + address), sizeOf(lengths)];
     if (longAxes(shape).length < 2 || width === pitch) return this.floats.slice(start, start + size);
     const result = this.floats.slice(start, start + size);
@@ -94,6 +128,55 @@ export class Replica {
     const start = this.indexOf(arena + address);
     for (let from = 0, line = start; from < values.length; line += pitch)
       for (let column = 0; column < width; column++) this.floats[line + column] = values[from++];
+  }
+
+  #fieldsOf(rows: Rows): number {
+    return (this.#plan.rows.get(rows) as number) / 4;
+  }
+
+  #startsOf(rows: Rows): Int32Array {
+    return this.#starts.get(rows) as Int32Array;
+  }
+
+  #countOf(rows: Rows): number {
+    return this.#integers[this.#fieldsOf(rows)];
+  }
+
+  /** The rows of this thread and of all before it. */
+  #endOf(rows: Rows): number {
+    return this.#integers[this.#fieldsOf(rows) + 1] + this.#countOf(rows);
+  }
+
+  #setCount(rows: Rows, before: number): void {
+    this.#integers.set([this.#startsOf(rows).at(-1) as number, before], this.#fieldsOf(rows));
+  }
+
+  #describe(event: number): HostEvent {
+    return {
+      number: this.#endOf(events) - this.#countOf(events) + event,
+      countOf: (rows) => this.#startsOf(rows)[event + 1] - this.#startsOf(rows)[event],
+      startOf: (rows) => this.#startsOf(rows)[event],
+    };
+  }
+
+  #memoryOf({ access }: Argument): FloatArray | Int32Array {
+    return access.isIndex ? this.#integers : this.floats;
+  }
+
+  #strided(argument: Argument): Strided {
+    const { storage, offset, strides } = argument.access;
+    return {
+      start: storage.address / this.#memoryOf(argument).BYTES_PER_ELEMENT + offset,
+      lengths: argument.shape.map((length) => (typeof length === "number" ? length : this.#countOf(length))),
+      strides,
+    };
+  }
+
+  #partOf(whole: Float64Array, { shape }: Argument, event: number): Float64Array {
+    const rows = rowsIn(shape);
+    if (!rows) return whole;
+    const [starts, size] = [this.#startsOf(rows), sizeOf(shape.slice(1) as Shape)];
+    return whole.subarray(starts[event] * size, starts[event + 1] * size);
   }
 
   #loadFeed(

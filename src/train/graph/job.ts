@@ -1,22 +1,18 @@
 /** Turns a network into the tensors that one call of a kernel computes. */
 
 import type { Network } from "../network.ts";
-import { extraOperands, type Link, type Special, type Variable } from "../network-graph.ts";
+import {
+  type Custom,
+  type CustomLowering,
+  extraOperands,
+  type Link,
+  type Special,
+  type Variable,
+} from "../network-graph.ts";
 import { powerOfTwo, quantize } from "./functions.ts";
 import { lowerOperation, reduceAlong, withRank } from "./model-nodes.ts";
-import {
-  add,
-  choose,
-  expand,
-  extreme,
-  fold,
-  multiply,
-  reduce,
-  scatter,
-  subtract,
-  take,
-  withRules,
-} from "./operations.ts";
+import { add, expand, extreme, fold, multiply, reduce, subtract, take, withRules } from "./operations.ts";
+import { collect } from "./rows.ts";
 import { attribute, createTensor, literal, reachable, type Tensor } from "./tensor.ts";
 
 /** `ranges` is evaluation during which tracked ranges widen to hold what passes. */
@@ -28,18 +24,26 @@ export type Job = Readonly<{
   changes: ReadonlyMap<Variable, Tensor>;
   /** NaN if a value in the batch is not finite. The kernel looks far faster than its caller could. */
   alarm: Tensor;
+  /** The calls that count derived rows. They must run even if nothing reads their results. */
+  makers: readonly Tensor[];
 }>;
 
-function withAlarm(results: readonly Tensor[], changes: Job["changes"]): Job {
-  const feeds = reachable([...results, ...changes.values()], ({ operands }) => operands).filter(
+function withAlarm(results: readonly Tensor[], changes: Job["changes"], makers: readonly Tensor[]): Job {
+  const feeds = reachable([...results, ...changes.values(), ...makers], ({ operands }) => operands).filter(
     ({ op }) => op === "feed",
   );
   const alarm = feeds.reduce((sum, feed) => add(sum, reduce("add", subtract(feed, feed), [])), literal(0));
-  return { results, changes, alarm };
+  return { results, changes, alarm, makers };
 }
 
 /** The gradients of several slices go into one tensor, rather than each into its own. */
 function sumOf(left: Tensor, right: Tensor): Tensor {
+  if (left.op === "bundle" && right.op === "bundle")
+    return createTensor(
+      { op: "bundle", places: [...left.places, ...right.places] },
+      [],
+      [...left.operands, ...right.operands],
+    );
   if (left.op !== "fold" || right.op !== "fold") return add(left, right);
   return fold("add", left.shape, [...left.operands, ...right.operands], [...left.maps, ...right.maps]);
 }
@@ -49,11 +53,12 @@ function gradientsOf(objective: Tensor): Map<Variable, Tensor> {
   const gradients = new Map([[objective, literal(1, objective.shape)]]);
   const ofVariables = new Map<Variable, Tensor>();
   for (const tensor of reachable([objective], ({ rules }) => rules.map(({ input }) => input)).reverse()) {
-    const outer = gradients.get(tensor) as Tensor;
+    const outer = gradients.get(tensor);
+    if (!outer) continue;
     if (tensor.op === "variable") ofVariables.set(tensor.variable, outer);
     for (const { input, gradient } of tensor.rules) {
       const [earlier, share] = [gradients.get(input), gradient(outer)];
-      gradients.set(input, attribute(earlier ? sumOf(earlier, share) : share, tensor.origin));
+      if (share) gradients.set(input, attribute(earlier ? sumOf(earlier, share) : share, tensor.origin));
     }
   }
   return ofVariables;
@@ -64,6 +69,7 @@ class Lowering {
   readonly #net: Network;
   readonly #mode: Mode;
   readonly #tensors = new Map<number, Tensor>();
+  readonly #customs = new Map<Custom, Tensor[]>();
   readonly #variables: Map<number, Variable>;
 
   constructor(net: Network, mode: Mode) {
@@ -74,17 +80,14 @@ class Lowering {
 
   /** Lowers what `nodes` need in the order in which it was built, which is then the order of the work. */
   lower(nodes: readonly number[]): Tensor[] {
-    const needed = new Set(nodes);
-    for (const node of needed)
-      for (const operand of [
-        ...this.#net.nodes[node].operands,
-        ...extraOperands(this.#net.specials.get(node)),
-      ])
-        needed.add(operand);
-    for (const node of [...needed].sort((left, right) => left - right))
+    for (const node of this.#net.neededBy(nodes))
       if (!this.#tensors.has(node))
         this.#tensors.set(node, attribute(this.#lowerNode(node), this.#net.nodes[node].origin));
     return nodes.map((node) => this.#at(node));
+  }
+
+  get makers(): Tensor[] {
+    return [...this.#net.makers.values()].flatMap((node) => this.#tensors.get(node)?.operands ?? []);
   }
 
   change(state: number, next: Tensor): void {
@@ -142,8 +145,14 @@ class Lowering {
       case "segment": {
         const { link, reduction } = special;
         const onRows = expand(source, source.shape.with(0, link.from));
-        const result = scatter(reduction === "sum" ? "add" : reduction, onRows, 0, indexOf(link), link.to);
-        return reduction === "sum" ? result : choose(result, "equal", -Infinity, 0, result);
+        return collect(reduction, onRows, indexOf(link), link.to);
+      }
+      case "custom": {
+        const { custom, place } = special;
+        const lower = this.#net.lowerings.get(custom) as CustomLowering;
+        const results = this.#customs.get(custom) ?? lower(custom.operands.map((node) => this.#at(node)));
+        this.#customs.set(custom, results);
+        return results[place];
       }
     }
   }
@@ -164,7 +173,7 @@ export function createJob(net: Network, mode: Mode, nodes: readonly number[]): J
   const { changes } = lowering;
   if (mode !== "evaluation")
     lowering.lower([...net.specials].flatMap(([node, { kind }]) => (kind === "range" ? node : [])));
-  if (mode !== "training") return withAlarm(lowering.lower(nodes), changes);
+  if (mode !== "training") return withAlarm(lowering.lower(nodes), changes, lowering.makers);
   const terms = [...net.losses, ...net.penalties];
   lowering.lower([...terms, ...net.updates.values(), ...nodes]);
   const objective = attribute(
@@ -172,5 +181,9 @@ export function createJob(net: Network, mode: Mode, nodes: readonly number[]): J
     "the loss",
   );
   for (const [state, next] of net.updates) lowering.change(state, lowering.lower([next])[0]);
-  return withAlarm([...lowering.lower(nodes), objective], new Map([...changes, ...gradientsOf(objective)]));
+  return withAlarm(
+    [...lowering.lower(nodes), objective],
+    new Map([...changes, ...gradientsOf(objective)]),
+    lowering.makers,
+  );
 }

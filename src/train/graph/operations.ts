@@ -277,7 +277,7 @@ export function take(source: Tensor, axis: number, index: Tensor): Tensor {
   const gradient = (outer: Tensor): Tensor => scatter("add", outer, axis, index, source.shape[axis]);
   return createTensor(
     { op: "take", axis },
-    source.shape.with(axis, index.shape[0]),
+    source.shape.toSpliced(axis, 1, ...index.shape),
     [source, index],
     [{ input: source, gradient }],
   );
@@ -295,7 +295,7 @@ export function scatter(
     gradientOfCombination(combination, outer, [source, result], spread, (tensor) =>
       scatter("add", tensor, axis, index, length),
     );
-  const shape = source.shape.with(axis, length);
+  const shape = source.shape.toSpliced(axis, index.shape.length, length);
   const result = createTensor(
     { op: "scatter", axis, combination },
     shape,

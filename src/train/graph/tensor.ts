@@ -6,6 +6,7 @@
 import type { KernelBuilder, Value } from "../../kernel/builder.ts";
 import type { Shape } from "../../tensor/shape.ts";
 import type { Feed, Link, Rows, Variable } from "../network-graph.ts";
+import type { HostRoutine, KernelRoutine } from "./routine.ts";
 
 /** Rows have a length that only the batch knows. */
 export type Length = number | Rows;
@@ -37,13 +38,18 @@ export type Operation = Readonly<
   | { op: "contract"; kept: readonly number[] }
   /** Combines each operand into the places that its map names. The others hold the combination's identity. */
   | { op: "fold"; combination: Combination; maps: readonly IndexMap[] }
-  /** The second operand lists positions on `axis`: of the source for `take`, and of the result for `scatter`. */
+  /** The second operand lists positions on `axis`: of the source for `take`, and of the result for `scatter`. Its own axes stand in that one's place on the other side. */
   | { op: "take"; axis: number }
   | { op: "scatter"; axis: number; combination: Combination }
+  /** A call has no value of its own. Each of its results, which have these shapes, has it as an operand. */
+  | { op: "call"; routine: KernelRoutine | HostRoutine; shapes: readonly Extent[] }
+  | { op: "result"; place: number }
+  /** The gradient of a call: its operands are the gradients of the results at `places`. */
+  | { op: "bundle"; places: readonly number[] }
 >;
 
-/** Given the gradient of the tensor that has the rule, `gradient` gives the share of `input`. */
-export type Rule = Readonly<{ input: Tensor; gradient(outer: Tensor): Tensor }>;
+/** Given the gradient of the tensor that has the rule, `gradient` gives the share of `input`, if any. */
+export type Rule = Readonly<{ input: Tensor; gradient(outer: Tensor): Tensor | undefined }>;
 
 /** Operands have lower ids. `origin` names the user's layer. */
 export type Tensor = Operation &

@@ -49,7 +49,7 @@ export function chooseStored(roots: readonly Tensor[], layouts: Layouts, keepsLa
       (isShared && !isCheapToRepeat(tensor, own));
     if (isStored) stored.push(tensor);
     const needsMemory =
-      tensor.op === "contract" || tensor.op === "take" || layouts.sharedBy(tensor) !== undefined;
+      ["contract", "take", "call"].includes(tensor.op) || layouts.sharedBy(tensor) !== undefined;
     for (const operand of tensor.operands) {
       const { base, map } = resolve(operand);
       const demand = demandOn(base);

@@ -38,7 +38,10 @@ export class Layouts {
     const { op, shape } = tensor;
     const shared = this.sharedBy(tensor);
     if (shared && this.width(shared.shape) === this.width(shape)) return this.pitchOf(shared);
-    return op === "feed" || op === "table" || op === "reshape" ? this.width(shape) : this.paddedPitch(shape);
+    const [call] = tensor.operands;
+    const isFromHost = op === "result" && call.op === "call" && "compute" in call.routine;
+    const isDense = isFromHost || op === "feed" || op === "table" || op === "reshape";
+    return isDense ? this.width(shape) : this.paddedPitch(shape);
   }
 
   /** The tensor whose memory a reshape can use as it is. */

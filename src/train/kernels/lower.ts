@@ -6,18 +6,25 @@ import { bytesOf, type Element, type Target } from "../../kernel/types.ts";
 import { sizeOf } from "../../tensor/shape.ts";
 import type { Job } from "../graph/job.ts";
 import { copy } from "../graph/operations.ts";
-import { attribute, type Combination, type Tensor } from "../graph/tensor.ts";
-import type { Feed, Link, NetworkGraph, Rows, Variable } from "../network-graph.ts";
+import type { HostRoutine } from "../graph/routine.ts";
+import { attribute, type Combination, rowsIn, type Tensor } from "../graph/tensor.ts";
+import {
+  events,
+  type Feed,
+  type Link,
+  type NetworkGraph,
+  type Rows,
+  type Variable,
+} from "../network-graph.ts";
 import type { Optimizer } from "../types.ts";
 import { allocate } from "./allocation.ts";
-import { emitElementwise, emitReduction } from "./elementwise.ts";
+import { StepEmitter } from "./emit.ts";
 import { chooseStored, fuseEpilogues, isPartial } from "./fusion.ts";
 import { type Capacities, Layouts, plainBase } from "./layouts.ts";
-import { coalesced, type Frame, Nest } from "./nest.ts";
+import type { Frame } from "./nest.ts";
 import { Planner } from "./planner.ts";
 import { type Place, Ports } from "./ports.ts";
-import { emitProduct } from "./product.ts";
-import { costOf, type Layout, readsOf, type Step, type Storage } from "./steps.ts";
+import { type Call, costOf, type Layout, readsOf, type Step, type Storage } from "./steps.ts";
 import { type Arenas, UpdateEmitter } from "./update.ts";
 
 export type Request = Readonly<{
@@ -32,11 +39,16 @@ export type Request = Readonly<{
 /** What threads must combine after a phase, since each has seen only its own rows. */
 export type Exchange = Readonly<{ storage: Storage; combination: Combination }>;
 
+/** What the host does after a phase, in this order. */
+type Pause = Readonly<{ exchanges: Exchange[]; calls: Call<HostRoutine>[] }>;
+
 /** The kernel takes the number of a phase, from 1 up. The places of variables count from the start of an arena. */
 export type Plan = Lowered &
   Pick<Frame, "rows" | "noiseKey"> &
   Readonly<{
-    phases: readonly (readonly Exchange[])[];
+    phases: readonly Pause[];
+    /** Where the list of each event's first row is, for each kind of rows. */
+    starts: ReadonlyMap<Rows, number>;
     arenas: Arenas;
     variables: ReadonlyMap<Variable, Place>;
     /** Only those that the job reads. */
@@ -49,15 +61,19 @@ export type Plan = Lowered &
     written: readonly Readonly<{ tensor: Tensor; place: Place }>[];
   }>;
 
-type Phase = Readonly<{ steps: Step[]; exchanges: Exchange[] }>;
+type Phase = Pause & Readonly<{ steps: Step[] }>;
 
-/** A phase ends when a step needs a sum over all rows. */
+/** A phase ends when a step needs a sum over all rows, and where the host has work. */
 function splitIntoPhases(steps: readonly Step[]): Phase[] {
-  const phases: Phase[] = [{ steps: [], exchanges: [] }];
+  const phases: Phase[] = [{ steps: [], exchanges: [], calls: [] }];
   for (const step of steps) {
-    const pending = phases[phases.length - 1].exchanges;
-    if (readsOf(step).some(({ storage }) => pending.some((exchange) => exchange.storage === storage)))
-      phases.push({ steps: [], exchanges: [] });
+    const { exchanges, calls } = phases[phases.length - 1];
+    if (step.call && "compute" in step.call.routine) {
+      calls.push({ ...step.call, routine: step.call.routine });
+      continue;
+    }
+    const awaitsSum = readsOf(step).some(({ storage }) => exchanges.some((each) => each.storage === storage));
+    if (awaitsSum || calls.length > 0) phases.push({ steps: [], exchanges: [], calls: [] });
     const phase = phases[phases.length - 1];
     phase.steps.push(step);
     if (isPartial(step))
@@ -68,19 +84,16 @@ function splitIntoPhases(steps: readonly Step[]): Phase[] {
 
 function cyclesPerRow(steps: readonly Step[], lanes: number): Map<Rows, number> {
   const cycles = new Map<Rows, number>();
-  for (const { loops, product, value } of steps) {
-    const rows = loops.find((loop) => loop.rows)?.rows;
-    const vectors = sizeOf(loops.map(({ count }) => count)) / lanes;
-    if (rows) cycles.set(rows, (cycles.get(rows) ?? 0) + vectors * (product ? 0.5 : 2 + costOf(value) / 2));
+  const count = (rows: Rows | undefined, each: number): void => {
+    if (rows?.derived) count(rows.derived.from, each / rows.derived.each);
+    else if (rows) cycles.set(rows, (cycles.get(rows) ?? 0) + each);
+  };
+  for (const { loops, product, value, call } of steps) {
+    const vectors = sizeOf(loops.map((loop) => loop.count)) / lanes;
+    count(loops.find((loop) => loop.rows)?.rows, vectors * (product ? 0.5 : 2 + costOf(value) / 2));
+    if (call && "emit" in call.routine) count(rowsIn(call.results[0].shape), call.routine.cyclesPerRow ?? 0);
   }
   return cycles;
-}
-
-function emitStep(frame: Frame, step: Step): void {
-  const nest = new Nest(frame, coalesced(step));
-  if (step.product) emitProduct(nest, step.product);
-  else if (step.reduces) emitReduction(nest, step.reduces);
-  else emitElementwise(nest);
 }
 
 /** Has each tensor computed straight into its layout where it can be, and otherwise copied there. */
@@ -100,6 +113,14 @@ export function lowerJob(net: NetworkGraph, job: Job, request: Request, target: 
   const builder = new KernelBuilder(target);
   const layouts = new Layouts(target.lanes, capacities);
   const ports = new Ports(builder, layouts, request, net.variables);
+  const rows = new Map(
+    [...capacities.keys()].map((kind): [Rows, number] => [kind, builder.memory.reserve(12)]),
+  );
+  const [noiseKey, cursor] = [4, 64 + 256].map((bytes) => builder.memory.reserve(bytes));
+  const frame: Frame = { builder, element, rows, noiseKey, cursor };
+  const starts = new Map(
+    [...rows.keys()].map((kind) => [kind, builder.memory.reserve(4 * layouts.room(events) + 4)]),
+  );
   const results = job.results.map((tensor) => [tensor, ports.reserve(tensor.shape)] as const);
   const alarm = ports.reserve([]);
   const pinned = pin([
@@ -109,16 +130,13 @@ export function lowerJob(net: NetworkGraph, job: Job, request: Request, target: 
   ]);
 
   const planner = new Planner(layouts);
-  for (const tensor of chooseStored([...pinned.keys()], layouts, keepsLayers))
+  for (const tensor of chooseStored([...pinned.keys(), ...job.makers], layouts, keepsLayers))
     planner.add(tensor, pinned.get(tensor) ?? ports.ofLeaf(tensor));
   const steps = keepsLayers ? planner.steps : fuseEpilogues(planner.steps, target.lanes);
   allocate(steps, bytesOf(element), (bytes) => builder.memory.reserve(bytes), !keepsLayers);
   const phases = splitIntoPhases(steps);
 
-  const rows = new Map(
-    [...capacities.keys()].map((kind): [Rows, number] => [kind, builder.memory.reserve(8)]),
-  );
-  const frame: Frame = { builder, element, rows, noiseKey: builder.memory.reserve(4) };
+  const emitter = new StepEmitter(frame);
   const emitUpdate = (how: Pick<Optimizer, "layerwise">): void => {
     const segments = [...job.changes.keys()].map((variable) => {
       const { address: start, shape, pitch } = ports.variables.get(variable) as Place;
@@ -139,7 +157,7 @@ export function lowerJob(net: NetworkGraph, job: Job, request: Request, target: 
       builder.when(builder.compare("equal", phase, number), emit);
     phases.forEach((own, at) => {
       during(at + 1, () => {
-        for (const step of own.steps) builder.outline(() => emitStep(frame, step));
+        for (const step of own.steps) emitter.emit(step);
       });
     });
     if (optimizer) during(phases.length + 1, () => builder.outline(() => emitUpdate(optimizer)));
@@ -151,9 +169,11 @@ export function lowerJob(net: NetworkGraph, job: Job, request: Request, target: 
     pitch,
     shape,
   });
+  const written = new Set(steps.flatMap((step) => (step.destination.isIndex ? [] : step.tensor)));
   return {
     rows,
-    noiseKey: frame.noiseKey,
+    starts,
+    noiseKey,
     arenas: ports.arenas,
     variables: ports.variables,
     sources: ports.sources,
@@ -161,11 +181,10 @@ export function lowerJob(net: NetworkGraph, job: Job, request: Request, target: 
     capacity: 0,
     cyclesPerRow: cyclesPerRow(steps, (4 * target.lanes) / bytesOf(element)),
     alarm: alarm.storage.address,
-    phases: phases.map(({ exchanges }) => exchanges),
+    phases: phases.map(({ exchanges, calls }) => ({ exchanges, calls })),
     results: results.map(([tensor, layout]) => placeOf(tensor, layout)),
-    written: steps.map(({ tensor }) => ({
-      tensor,
-      place: placeOf(tensor, planner.placed.get(tensor) as Layout),
-    })),
+    written: [...planner.placed]
+      .filter(([tensor]) => written.has(tensor.op === "result" ? tensor.operands[0] : tensor))
+      .map(([tensor, layout]) => ({ tensor, place: placeOf(tensor, layout) })),
   };
 }

@@ -14,12 +14,17 @@ import type { Combination } from "../graph/tensor.ts";
 import type { Rows } from "../network-graph.ts";
 import { type Access, accessesOf, type Expression, isScattered, type Loop, type Step } from "./steps.ts";
 
-/** `rows` gives the address of two integers: how many rows this thread has, and how many come before them. */
+/**
+ * `rows` gives the address of three integers: how many rows this thread has, how many come before them, and the
+ * address of the list of where each event's start.
+ */
 export type Frame = Readonly<{
   builder: KernelBuilder;
   element: Element;
   rows: ReadonlyMap<Rows, number>;
   noiseKey: number;
+  /** The address of the address of the running step's list of addresses. Routines' cells follow it. */
+  cursor: number;
 }>;
 
 /** The address that each access has reached. */
@@ -75,17 +80,12 @@ export class Nest {
   readonly start: Position;
   readonly #frame: Frame;
 
-  constructor(frame: Frame, step: Step) {
+  constructor(frame: Frame, step: Step, start: Position) {
     this.#frame = frame;
     this.builder = frame.builder;
     this.step = step;
     this.vector = { element: frame.element, vector: true };
-    this.start = new Map(
-      accessesOf(step).map((access) => [
-        access,
-        fixed(access.storage.address + access.offset * this.bytesOf(access)),
-      ]),
-    );
+    this.start = start;
   }
 
   bytesOf(access: Access): number {

@@ -9,7 +9,7 @@ import {
   type Tensor,
 } from "../graph/tensor.ts";
 import type { Layouts } from "./layouts.ts";
-import type { Access, Expression, Layout, Loop, Step } from "./steps.ts";
+import type { Access, Argument, Expression, Layout, Loop, Step } from "./steps.ts";
 
 /** A step's loops, and how they move along the axes of a tensor. */
 type Space = Readonly<{ loops: readonly Loop[]; map: IndexMap }>;
@@ -39,6 +39,7 @@ export class Planner {
   readonly steps: Step[] = [];
   readonly placed = new Map<Tensor, Layout>();
   readonly #layouts: Layouts;
+  readonly #results = new Map<Tensor, readonly Layout[]>();
   #expressions = new Map<string, Expression>();
 
   constructor(layouts: Layouts) {
@@ -47,6 +48,14 @@ export class Planner {
 
   /** `given` is where the tensor must go, or where it already is if nothing computes it. */
   add(tensor: Tensor, given: Layout | undefined): void {
+    if (tensor.op === "call") {
+      this.steps.push(this.#callStep(tensor));
+      return;
+    }
+    if (tensor.op === "result") {
+      this.placed.set(tensor, (this.#results.get(tensor.operands[0]) as Layout[])[tensor.place]);
+      return;
+    }
     const [pitch, shared] = [this.#layouts.pitchOf(tensor), this.#layouts.sharedBy(tensor)];
     if (shared) {
       this.placed.set(tensor, { storage: this.#layoutOf(shared).storage, pitch });
@@ -55,6 +64,39 @@ export class Planner {
     const layout = given ?? this.#layouts.temporary(tensor.shape, pitch);
     this.steps.push(...this.#stepsOf(tensor, layout));
     this.placed.set(tensor, layout);
+  }
+
+  #callStep(tensor: Extract<Tensor, { op: "call" }>): Step {
+    const [layouts, { routine, shapes }] = [this.#layouts, tensor];
+    const isHost = "compute" in routine;
+    const placed = shapes.map((shape) =>
+      layouts.temporary(shape, isHost ? layouts.width(shape) : layouts.paddedPitch(shape)),
+    );
+    this.#results.set(tensor, placed);
+    const results = placed.map(({ storage, pitch }, at): Argument => {
+      const strides = layouts.strides(shapes[at], pitch);
+      return {
+        access: { storage, offset: 0, strides, isIndex: isHost && !!routine.isIndex },
+        shape: shapes[at],
+      };
+    });
+    const operands = tensor.operands.map((operand) => ({
+      access: this.#access(operand, identityMap(operand.shape)),
+      shape: operand.shape,
+    }));
+    const sizes = isHost ? [] : (routine.scratch?.((rows) => layouts.room(rows), layouts.lanes) ?? []);
+    const scratch = sizes.map((size) => ({
+      storage: layouts.temporary([size], size).storage,
+      offset: 0,
+      strides: [],
+    }));
+    return {
+      tensor,
+      loops: [],
+      destination: results[0].access,
+      value: { kind: "literal", value: 0 },
+      call: { routine, operands, results, scratch },
+    };
   }
 
   #stepsOf(tensor: Tensor, layout: Layout): Step[] {
@@ -139,7 +181,9 @@ export class Planner {
   #access(tensor: Tensor, seen: IndexMap): Access {
     const { base, map } = resolve(tensor, seen);
     const { storage, pitch } = this.#layoutOf(base);
-    return { storage, ...linear(map, this.#layouts.strides(base.shape, pitch)) };
+    const call = base.op === "result" ? base.operands[0] : undefined;
+    const isIndex = call?.op === "call" && "compute" in call.routine && !!call.routine.isIndex;
+    return { storage, isIndex, ...linear(map, this.#layouts.strides(base.shape, pitch)) };
   }
 
   /** An access to `layout`, in which the position on `axis` goes through `index`. */
@@ -152,11 +196,9 @@ export class Planner {
     within = identityMap(shape),
   ): Access {
     const { offset, strides } = linear(within, this.#layouts.strides(shape, pitch));
-    const direct = linear(seen, strides.with(axis, 0));
-    const position = linear(
-      seen,
-      strides.map((_, each) => Number(each === axis)),
-    );
+    const indexStrides = this.#layouts.strides(index.shape, this.#layoutOf(index).pitch);
+    const direct = linear(seen, strides.toSpliced(axis, 1, ...indexStrides.map(() => 0)));
+    const position = linear(seen, strides.map(() => 0).toSpliced(axis, 1, ...indexStrides));
     const lookup = {
       index: { storage: this.#layoutOf(index).storage, ...position, isIndex: true },
       stride: strides[axis],

@@ -1,6 +1,7 @@
 /** A step is one nest of loops, which writes one tensor. */
 
-import type { Combination, Emit, Tensor } from "../graph/tensor.ts";
+import type { HostRoutine, KernelRoutine } from "../graph/routine.ts";
+import type { Combination, Emit, Extent, Tensor } from "../graph/tensor.ts";
 import type { Rows } from "../network-graph.ts";
 
 /** Room for one tensor. Its address is known once all steps are. */
@@ -29,6 +30,16 @@ export type Expression = Readonly<
 /** `count` passes, times the number of `rows` if there are any. */
 export type Loop = Readonly<{ count: number; rows?: Rows | undefined }>;
 
+/** A whole tensor, with a stride for each of its axes. */
+export type Argument = Readonly<{ access: Access; shape: Extent }>;
+
+export type Call<Routine = KernelRoutine | HostRoutine> = Readonly<{
+  routine: Routine;
+  operands: readonly Argument[];
+  results: readonly Argument[];
+  scratch: readonly Access[];
+}>;
+
 /** The destination does not move along the loops that a step reduces. They come last. */
 export type Step = Readonly<{
   tensor: Tensor;
@@ -40,6 +51,8 @@ export type Step = Readonly<{
   accumulates?: Combination | undefined;
   /** The step is a matrix product, and `value` is computed from each sum as if it were loaded by `result`. */
   product?: Readonly<{ scalars: Access; vectors: Access; result: Expression }> | undefined;
+  /** The step is a routine's work, and has no loops of its own. Its destination is the first result. */
+  call?: Call | undefined;
 }>;
 
 export function partsOf(value: Expression): Expression[] {
@@ -59,7 +72,8 @@ export function costOf(value: Expression): number {
 const withLookups = (accesses: readonly Access[]): Access[] =>
   accesses.flatMap((access) => (access.lookup ? [access, access.lookup.index] : [access]));
 
-export function readsOf({ value, product }: Step): Access[] {
+export function readsOf({ value, product, call }: Step): Access[] {
+  if (call) return call.operands.map(({ access }) => access);
   const loads = partsOf(value).flatMap((part) =>
     "access" in part && part !== product?.result ? [part.access] : [],
   );
@@ -67,6 +81,8 @@ export function readsOf({ value, product }: Step): Access[] {
 }
 
 export function accessesOf(step: Step): Access[] {
+  const { call } = step;
+  if (call) return [...[...call.operands, ...call.results].map(({ access }) => access), ...call.scratch];
   return [...withLookups([step.destination]), ...readsOf(step)];
 }
 

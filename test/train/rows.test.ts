@@ -1,0 +1,193 @@
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { RowSorter } from "../../src/train/host/sort.ts";
+import { batchNorm, dense, dropout, Network, Trainer } from "../../src/train.ts";
+import { expectGradientsToMatch, largestGap, minimizeMixture, normals } from "./support.ts";
+
+const lexically = (left, right) => left.map((key, at) => Math.sign(key - right[at]) || 0).find(Boolean) ?? 0;
+const orderOf = (keys) => [...keys.keys()].sort((left, right) => lexically(keys[left], keys[right]));
+
+/** Points with three features and a cell on a small grid. */
+function cloud(counts, seed = 1) {
+  const total = counts.reduce((sum, count) => sum + count, 0);
+  const values = { x: normals(3 * total, seed), cell: normals(2 * total, seed + 1).map(Math.round) };
+  return { events: counts.length, values, counts: { points: counts } };
+}
+
+function eachEvent({ values, counts }, work) {
+  let first = 0;
+  return counts.points.flatMap((count) => {
+    const rows = (array, width) =>
+      Array.from({ length: count }, (_, row) => [
+        ...array.slice((first + row) * width, (first + row + 1) * width),
+      ]);
+    const result = work(rows(values.x, 3), rows(values.cell, 2));
+    first += count;
+    return result.flat(3);
+  });
+}
+
+function cloudNetwork() {
+  const net = new Network("cloud", { seed: 2 });
+  const points = net.rows("points");
+  return { net, points, x: net.rowInput("x", [3], points), cell: net.rowInput("cell", [2], points) };
+}
+
+const shifts = [
+  [0, 0],
+  [1, 0],
+  [0, -1],
+];
+const around = (net, cell) => net.add(cell, net.constant(shifts.flat(), [3, 2]));
+const sumOf = (rows) => [0, 1, 2].map((at) => rows.reduce((sum, row) => sum + row[at], 0));
+
+test("the sort agrees with a stable comparison sort", () => {
+  const sorter = new RowSorter();
+  const numbers = [fc.integer({ min: -3, max: 3 }), fc.float({ noNaN: true }), fc.double({ noNaN: true })];
+  const lists = numbers.map((number) =>
+    fc.array(fc.tuple(fc.constantFrom(-1, -0, 0, 2 ** 40 + 1), number), { maxLength: 300, size: "max" }),
+  );
+  fc.assert(
+    fc.property(fc.oneof(...lists), (keys) => {
+      const values = Float64Array.from(keys.flat());
+      const order = sorter.sort({ values, count: keys.length, start: 0, stride: 2, width: 2 });
+      expect([...order.subarray(0, keys.length)]).toEqual(orderOf(keys));
+    }),
+    { seed: 1, numRuns: 60 },
+  );
+});
+
+test("operations on rows equal their definitions, with empty events and batches", async () => {
+  const { net, points, x, cell } = cloudNetwork();
+  const rank = net.rankOf(cell);
+  const cells = net.groupRows("cells", cell);
+  const bins = net.binRows("bins", rank, 4);
+  const found = net.findRows(around(net, cell), cell);
+  const [total] = net.hostStep("total", [x], [{ shape: [] }], ([given], [sum]) => {
+    sum[0] = given.reduce((left, right) => left + right, 0);
+  });
+  const distinct = (keys) =>
+    orderOf(keys)
+      .map((row) => keys[row])
+      .filter((key, at, all) => at === 0 || lexically(key, all[at - 1]));
+  const finds = (keys) =>
+    keys.map(([a, b]) => shifts.map(([u, v]) => keys.findIndex((key) => !lexically(key, [a + u, b + v]))));
+  const cases = {
+    position: [net.positionOf(points), (rows) => [...rows.keys()]],
+    count: [net.countOf(cells.rows), (_, keys) => [distinct(keys).length]],
+    rank: [rank, (_, keys) => keys.map((_key, row) => orderOf(keys).indexOf(row))],
+    ranks: [
+      net.rankOf(net.reshape(x, [3, 1])),
+      (rows) => rows.map((row) => row.map((value, at) => rows.filter((other) => other[at] < value).length)),
+    ],
+    found: [found, (_, keys) => finds(keys)],
+    gathered: [
+      net.gatherRows(x, found),
+      (rows, keys) => finds(keys).map((three) => three.map((row) => rows[row] ?? [0, 0, 0])),
+    ],
+    largest: [
+      net.scatterRows("maximum", x, found, points),
+      (rows, keys) =>
+        rows.map((_, row) => {
+          const index = finds(keys).flat();
+          const pointing = rows.flat().filter((_value, at) => index[at] === row);
+          return pointing.length > 0 ? Math.max(...pointing) : 0;
+        }),
+    ],
+    pooled: [
+      net.segment("sum", x, cells.link),
+      (rows, keys) => distinct(keys).map((key) => sumOf(rows.filter((_, row) => !lexically(keys[row], key)))),
+    ],
+    members: [bins.members, (_, keys) => [...orderOf(keys), ...new Array(-keys.length & 3).fill(-1)]],
+    unbinned: [
+      net.scatterRows("mean", net.gatherRows(x, bins.members), bins.members, points),
+      (rows) => rows,
+    ],
+    total: [total, (rows) => [sumOf(rows).reduce((left, right) => left + right)]],
+  };
+  for (const [name, [node]] of Object.entries(cases)) net.output(name, node);
+  const trainer = new Trainer(net, { engine: "wasm" });
+  for (const counts of [[5, 0, 17, 1], [0, 0], [35]]) {
+    const data = cloud(counts);
+    const outputs = await trainer.predict(data);
+    for (const [name, [, reference]] of Object.entries(cases))
+      expect(largestGap(outputs[name], eachEvent(data, reference)), name).toBeLessThan(1e-5);
+  }
+});
+
+/** A small U-Net on cells, attention-like mixing in bins, and slots. */
+function deepNetwork(width) {
+  const { net, points, x, cell } = cloudNetwork();
+  const fine = net.chain(x, dense(width, { activation: "tanh" }));
+  const cells = net.groupRows("cells", cell);
+  const keys = net.segment("maximum", cell, cells.link);
+  const near = net.gatherRows(
+    net.segment("maximum", fine, cells.link),
+    net.findRows(around(net, keys), keys),
+  );
+  const coarse = net.chain(
+    net.reshape(near, [3 * width]),
+    dense(width, { bias: false }),
+    batchNorm(),
+    dropout(0.2),
+  );
+  const mixed = net.add(fine, net.take(coarse, cells.link));
+  const { members } = net.binRows("bins", net.rankOf(net.slice(x, 0, 0, 1)), 4);
+  const binned = net.gatherRows(mixed, members);
+  const spread = net.scatterRows("sum", net.attention(binned, binned, binned, 1 / width), members, points);
+  const slots = net.rows("slots", { count: 2 });
+  const learned = net.parameter("queries", [2, width], (random) => random.normal());
+  const own = net.scatterRows("sum", learned, net.constant([0, 1]), slots);
+  minimizeMixture(
+    net,
+    net.multiply(own, net.take(net.segment("mean", spread, net.eventOf(points)), net.eventOf(slots))),
+  );
+  return net;
+}
+
+test("gradients pass through derived rows and indices", async () => {
+  await expectGradientsToMatch(deepNetwork(3), cloud([9, 0, 14]));
+});
+
+test("two threads take the step that one would", async () => {
+  const batch = cloud([9000, 0, 7000, 5]);
+  const results = [];
+  for (const threads of [1, 2]) {
+    const trainer = new Trainer(deepNetwork(16), { engine: "wasm", threads });
+    await trainer.step(batch);
+    results.push([(await trainer.step(batch)).loss, ...trainer.weights()["batchNorm_1.variance"]]);
+    trainer.close();
+  }
+  expect(results[1]).not.toEqual(results[0]);
+  expect(largestGap(...results)).toBeLessThan(1e-4);
+});
+
+test("equal keys are sorted once, and other keys again", () => {
+  const { net, x } = cloudNetwork();
+  const sorted = (factor) => net.rankOf(net.affine(net.slice(x, 0, 0, 1), factor));
+  expect(sorted(2)).toBe(sorted(2));
+  expect(sorted(2)).not.toBe(sorted(-2));
+});
+
+describe("refusals", () => {
+  test("an index outside its event names the event", async () => {
+    const { net, points, x } = cloudNetwork();
+    net.output("y", net.gatherRows(x, net.affine(net.positionOf(points), 1, 1)));
+    await expect(new Trainer(net, { engine: "wasm" }).predict(cloud([0, 3]))).rejects.toThrow(
+      /event 1 of a batch.*points to 3, and the event has 3 points/s,
+    );
+  });
+
+  test("a value that is not finite is named before a host step sees it", async () => {
+    const { net, x } = cloudNetwork();
+    net.minimize(net.gatherRows(net.chain(x, dense(1)), x));
+    const batch = cloud([2]);
+    batch.values.x[4] = Number.NaN;
+    await expect(new Trainer(net, { engine: "wasm" }).step(batch)).rejects.toThrow(/"x", row 1.*element 1/);
+  });
+
+  test("batches cannot feed derived rows", () => {
+    const { net, cell } = cloudNetwork();
+    expect(() => net.rowInput("z", [], net.groupRows("cells", cell).rows)).toThrow(/which the network makes/);
+  });
+});
