@@ -24,6 +24,8 @@ export type Truth = Readonly<{
   particles?: readonly Particle[] | undefined;
   jets?: readonly Jet[] | undefined;
   missingPt?: number | undefined;
+  /** Simulated events with the same origin were made from the same particles. */
+  origin?: number | undefined;
 }>;
 
 /** The columns that every kind of element starts with. Type 0 is padding, which readers drop. */
@@ -69,3 +71,6 @@ export type HeadBuilder<Config> = (
   embeddings: Embeddings,
   config: Config,
 ) => Head;
+
+/** The columns of each element, and the types of element that a model knows. */
+export type Layout = Readonly<{ width: number; types: readonly number[] }>;

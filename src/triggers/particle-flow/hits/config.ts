@@ -1,0 +1,50 @@
+import { z } from "zod";
+import { count } from "../../fields.ts";
+
+export const hitFeaturesConfig = z
+  .strictObject({
+    enabled: z.boolean().default(true).describe("Without it, a hit has only its 15 measured columns."),
+    geometry: z.boolean().default(true).describe("15 features of the hit's own position and time."),
+    tracker_neighborhood: z.boolean().default(false).describe("53 features of the tracker hits nearby."),
+    calorimeter_neighborhood: z
+      .boolean()
+      .default(true)
+      .describe("71 features of the calorimeter hits nearby."),
+  })
+  .prefault({})
+  .describe("Features derived from hits. Tracks and clusters have none.");
+
+export type HitFeaturesConfig = z.output<typeof hitFeaturesConfig>;
+
+const jetGun = z.strictObject({
+  jets: count(2, 1, 1000, "In each event, at random within |eta| < 1.5."),
+  particles_per_jet: count(8, 1, 1000, "The mean of a Poisson count."),
+  energy_gev: z.number().min(1).max(10_000).default(40).describe("A jet has from a half to twice this."),
+});
+
+export const hitSimulationConfig = z
+  .strictObject({
+    truth_file: z
+      .string()
+      .nullable()
+      .default(null)
+      .describe("A file with particle_ columns. With neither this nor jet_gun, the small example is used."),
+    jet_gun: jetGun.nullable().default(null).describe("Draws the particles, in place of a file."),
+    field_tesla: z.number().min(0).max(10).default(2).describe("Uniform, along the beam."),
+    hit_efficiency: z.number().min(0).max(1).default(0.99).describe("Of each tracker surface."),
+    spots_per_shower: z
+      .number()
+      .min(0.1)
+      .max(1000)
+      .default(4)
+      .describe("At 1 GeV. It grows with the root of the energy."),
+    noise_hits: count(10, 0, 100_000, "The mean number of hits that belong to no particle."),
+  })
+  .refine(({ truth_file, jet_gun }) => truth_file === null || jet_gun === null, {
+    path: ["jet_gun"],
+    error: "this and truth_file exclude each other, so one must be null",
+  })
+  .prefault({})
+  .describe("The simple simulation of hits.");
+
+export type HitSimulationConfig = z.output<typeof hitSimulationConfig>;
