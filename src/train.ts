@@ -2,11 +2,17 @@
 
 import type { Weights } from "./train/types.ts";
 
+export { type Attended, type AttendOptions, attend } from "./train/attention/attend.ts";
 export { inBatches, selectEvents } from "./train/batches.ts";
 export { type Boosting, boostTrees, type TreeOptions, type TreeRows } from "./train/boosting/boost.ts";
 export { type BoostedTrees, predictTrees, treesModel } from "./train/boosting/predict.ts";
 export { DivergenceError } from "./train/diagnosis.ts";
-export { type AttentionOptions, attention } from "./train/layers/attention.ts";
+export {
+  type AttentionOptions,
+  attention,
+  type RowAttentionOptions,
+  rowAttention,
+} from "./train/layers/attention.ts";
 export {
   averagePool,
   type ConvolutionOptions,
