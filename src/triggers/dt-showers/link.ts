@@ -30,6 +30,11 @@ export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) =>
   return groups;
 }
 
+/** Times are rounded, so many are equal. The cell then decides, since the order of a file's rows must not. */
+function inReadoutOrder(left: Hit, right: Hit): number {
+  return left.time - right.time || left.sl - right.sl || left.layer - right.layer || left.wire - right.wire;
+}
+
 /** A queue is first in, first out, so each hit takes the first free place at or after its own crossing. */
 function transfer<Kind extends Hit>(hits: Kind[], link: DtConfig["link"]): Transfer<Kind> {
   const [sent, hot, dropped]: Kind[][] = [[], [], []];
@@ -37,7 +42,7 @@ function transfer<Kind extends Hit>(hits: Kind[], link: DtConfig["link"]): Trans
   const acceptedBx = new Map<number, number>();
   const nextPlace = [-Infinity, -Infinity];
   let lastBx = 0;
-  for (const hit of hits.sort((left, right) => left.time - right.time)) {
+  for (const hit of hits.sort(inReadoutOrder)) {
     lastBx = Math.floor(hit.time / crossingNs);
     const cell = 16 * hit.wire + 4 * hit.sl + hit.layer;
     if (lastBx - (acceptedBx.get(cell) ?? -Infinity) <= link.deadTimeBx) {
@@ -59,7 +64,7 @@ function transfer<Kind extends Hit>(hits: Kind[], link: DtConfig["link"]): Trans
   return { chamber: hits[0].chamber, sent, sentBx, hot, dropped, lastBx };
 }
 
-/** One transfer for each chamber of an event that has hits. Hits of equal time keep their order. */
+/** One transfer for each chamber of an event that has hits. */
 export function sendHits<Kind extends Hit>(hits: readonly Kind[], link: DtConfig["link"]): Transfer<Kind>[] {
   return [...groupBy(hits, ({ chamber }) => chamber).values()]
     .map((inChamber) => transfer(inChamber, link))

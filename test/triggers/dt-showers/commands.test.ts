@@ -33,6 +33,17 @@ test("unsorted hits give the sorted result, with losses counted", () => {
   );
 });
 
+test("hits of equal time on a full link give one result in any order", async () => {
+  const { write, path, read } = workspace();
+  const results = new Set();
+  for (const seed of [1, 2, 3]) {
+    const hits = write("hits.csv", table(new Random(seed).shuffle(burst(1, 60, () => 500))));
+    await run("dt-showers", hits, path("out.csv"), options);
+    results.add(read("out.csv").split("\n")[1]);
+  }
+  expect([...results]).toEqual(["1,-1,13,4,3,20,40,2,16"]);
+});
+
 test.each([
   ["1,0,13,3,1,1,5,500", /line 3.*no chamber at wheel 0, sector 13, station 3/],
   ["1,0,1.125,1,1,1,5,500", /line 3.*no chamber/],

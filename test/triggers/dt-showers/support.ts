@@ -32,7 +32,7 @@ export function burstyHits(seed: number, chamber = chamberAt(0, 1, 3)): Hit[] {
 export function stepByStep(hits: readonly Hit[], threshold = 6) {
   const sorted = hits
     .map((hit) => ({ hit, bx: Math.floor(hit.time / 25), sentBx: 0 }))
-    .sort((a, b) => a.hit.time - b.hit.time);
+    .sort(({ hit: a }, { hit: b }) => a.time - b.time || a.sl - b.sl || a.layer - b.layer || a.wire - b.wire);
   type Entry = (typeof sorted)[number];
   const sameCell = ({ hit: a }: Entry, { hit: b }: Entry) =>
     a.sl === b.sl && a.layer === b.layer && a.wire === b.wire;
