@@ -23,8 +23,12 @@ function exitStatusOf(error: unknown): number {
 
 // A reader such as `head` may leave early.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
-  if (error.code !== "EPIPE") throw error;
+  if (error.code === "EPIPE") return;
+  note(`error: standard output: the result could not be written (${error.message}). Send it somewhere else.`);
+  process.exitCode = badInput;
 });
+// A job whose log is closed or full still has its files to write.
+process.stderr.on("error", () => {});
 
 try {
   await createCommands().parseAsync();

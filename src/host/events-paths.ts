@@ -1,16 +1,7 @@
-import { existsSync, realpathSync, statSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
 import { InputError } from "../tensor/errors.ts";
-import { explainFileErrors, readText } from "./files.ts";
-
-/** The same for all paths to one file, through links of either kind. */
-export function identityOf(path: string): string {
-  return explainFileErrors(path, () => {
-    const { dev, ino, size, mtimeNs } = statSync(path, { bigint: true });
-    // Some network file systems give no inode numbers, or repeat them.
-    return ino === 0n ? realpathSync(path) : `${dev}:${ino}:${size}:${mtimeNs}`;
-  });
-}
+import { identityOf, readText } from "./files.ts";
 
 function refuseAddress(path: string): void {
   if (/^[a-z]{2,}:\/\//i.test(path))

@@ -5,8 +5,8 @@ import type { Batch, TensorSpec } from "../tensor/batch.ts";
 import { InputError } from "../tensor/errors.ts";
 import { sizeOf } from "../tensor/shape.ts";
 import { formatToWrite, zlib } from "./events-formats.ts";
-import { identityOf, listSampleFiles } from "./events-paths.ts";
-import { createAtomicFile } from "./files.ts";
+import { listSampleFiles } from "./events-paths.ts";
+import { createAtomicFile, identityOf } from "./files.ts";
 
 /** Values are converted to `type`, which is float32 unless given. */
 export type OutputSpec = TensorSpec & Readonly<{ type?: NumericType | undefined }>;

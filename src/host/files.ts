@@ -7,19 +7,20 @@ import {
   readSync,
   realpathSync,
   renameSync,
-  rmSync,
   type Stats,
   statSync,
   writeSync,
 } from "node:fs";
+import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import type { ByteSink, ByteSource } from "../events/types.ts";
 import { InputError } from "../tensor/errors.ts";
+import { claimTemporaryPath, removeLeftovers, removeTemporary } from "./temporary.ts";
 
 export type OpenFile = ByteSource & Readonly<{ close(): void }>;
 
 /** Nothing at the path changes until `commit`. `discard` does nothing after it, so it suits a `finally`. */
-export type AtomicFile = ByteSink & Readonly<{ commit(): void; discard(): void }>;
+export type AtomicFile = ByteSink & Readonly<{ draftSuffix: string; commit(): void; discard(): void }>;
 
 const maxWholeFileBytes = 2 ** 31 - 1;
 const maxTextBytes = 500 * 2 ** 20;
@@ -37,6 +38,8 @@ const explanations: Readonly<Record<string, readonly [reason: string, remedy: st
   EROFS: ["the file system is read-only", "Write somewhere else."],
   ENOSPC: ["the disk is full", "Free some space, or write somewhere else."],
   EDQUOT: ["the disk quota is used up", "Free some space, or write somewhere else."],
+  EIO: ["the disk or the network file system failed", "Check that it is mounted and sound, and try again."],
+  ESTALE: ["the file was replaced or removed on its server", "Try again."],
   EFBIG: ["the file is larger than the system allows", "Write somewhere else, or split the job."],
 };
 
@@ -66,7 +69,7 @@ function truncated(path: string): InputError {
 export function readFully(path: string, descriptor: number, target: Uint8Array, position: number): void {
   for (let done = 0; done < target.length; ) {
     const wanted = Math.min(target.length - done, maxTransferBytes);
-    const count = readSync(descriptor, target, done, wanted, position + done);
+    const count = explainFileErrors(path, () => readSync(descriptor, target, done, wanted, position + done));
     if (count === 0) throw truncated(path);
     done += count;
   }
@@ -146,24 +149,27 @@ export function readJson(path: string): unknown {
   }
 }
 
-const temporaryPaths = new Set<string>();
-let temporaryCount = 0;
+/** The same for all paths to one file, through links of either kind. */
+export function identityOf(path: string): string {
+  return explainFileErrors(path, () => {
+    const { dev, ino, size, mtimeNs } = statSync(path, { bigint: true });
+    // Some network file systems give no inode numbers, or repeat them.
+    return ino === 0n ? realpathSync(path) : `${dev}:${ino}:${size}:${mtimeNs}`;
+  });
+}
 
-/** A hidden file in the folder of `target`, since a rename cannot cross file systems. */
+/** Drafts are hidden files in the folder of `target`, since a rename cannot cross file systems. */
+export function draftPrefixOf(target: string): string {
+  return join(dirname(target), `.${basename(target).slice(0, 40)}.part-`);
+}
+
 function createTemporary(
   path: string,
   target: string,
   mode?: number,
 ): Readonly<{ descriptor: number; path: string }> {
-  const unique = `${process.pid}-${Math.random().toString(36).slice(2, 10)}`;
-  const temporary = join(dirname(target), `.${basename(target).slice(0, 40)}.${unique}.part`);
-  const descriptor = explainFileErrors(path, () => openSync(temporary, "wx+", mode));
-  if (temporaryCount++ === 0)
-    process.once("exit", () => {
-      for (const unfinished of temporaryPaths) rmSync(unfinished, { force: true });
-    });
-  temporaryPaths.add(temporary);
-  return { descriptor, path: temporary };
+  const temporary = claimTemporaryPath(draftPrefixOf(target));
+  return { descriptor: explainFileErrors(path, () => openSync(temporary, "wx+", mode)), path: temporary };
 }
 
 function appender(path: string, descriptor: number): (bytes: Uint8Array) => void {
@@ -180,6 +186,7 @@ export function createAtomicFile(path: string): AtomicFile {
   if (existing) requireRegularFile(path, existing);
   else explainFileErrors(path, () => mkdirSync(dirname(path), { recursive: true }));
   const target = existing ? realpathSync(path) : path;
+  removeLeftovers(draftPrefixOf(target));
   const main = createTemporary(path, target, existing?.mode);
   const temporaries = [main];
   const release = (beforeRemoving?: () => void): void => {
@@ -188,14 +195,12 @@ export function createAtomicFile(path: string): AtomicFile {
       for (const { descriptor } of released) closeSync(descriptor);
       beforeRemoving?.();
     } finally {
-      for (const temporary of released) {
-        rmSync(temporary.path, { force: true });
-        temporaryPaths.delete(temporary.path);
-      }
+      for (const temporary of released) removeTemporary(temporary.path);
     }
   };
   return {
     name: path,
+    draftSuffix: main.path.slice(draftPrefixOf(target).length),
     write: appender(path, main.descriptor),
     overwrite: (bytes, position) => writeFully(path, main.descriptor, bytes, position),
     openScratch() {
@@ -209,6 +214,15 @@ export function createAtomicFile(path: string): AtomicFile {
     commit: () => explainFileErrors(path, () => release(() => renameSync(main.path, target))),
     discard: () => release(),
   };
+}
+
+/** A private folder in the system's temporary one, for `removeTemporary` to end. */
+export function createScratchFolder(): string {
+  const prefix = join(tmpdir(), "trigsmith-");
+  removeLeftovers(prefix);
+  const folder = claimTemporaryPath(prefix);
+  explainFileErrors(tmpdir(), () => mkdirSync(folder, { mode: 0o700 }));
+  return folder;
 }
 
 export function writeFileAtomically(path: string, content: string | Uint8Array): void {

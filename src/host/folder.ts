@@ -1,14 +1,16 @@
-import { lstatSync, readdirSync, realpathSync, rmdirSync, rmSync, statSync } from "node:fs";
+import { existsSync, lstatSync, readdirSync, realpathSync, rmdirSync, rmSync, statSync } from "node:fs";
 import { dirname, join, relative, resolve, sep } from "node:path";
 import { InputError } from "../tensor/errors.ts";
 import {
   type AtomicFile,
   createAtomicFile,
   explainFileErrors,
+  identityOf,
   readBytes,
   readJson,
   writeFileAtomically,
 } from "./files.ts";
+import { settleFolder, withJournal } from "./journal.ts";
 
 /** Contents by path within a folder. */
 export type Files = ReadonlyMap<string, string | Uint8Array>;
@@ -26,6 +28,7 @@ export function earlierFiles(directory: string, record: string): string[] {
   if (exists(directory) && !isFolder(directory)) {
     throw new InputError(directory, "this is a file, and a folder is needed", "Choose another path with -o.");
   }
+  settleFolder(directory);
   try {
     const { files } = Object(readJson(join(directory, record)));
     return Array.isArray(files) ? files.filter((file) => typeof file === "string") : [];
@@ -64,30 +67,33 @@ function removeStale(directory: string, path: string): void {
 }
 
 /**
- * Writes all files before any replaces its predecessor, then removes those of `earlier` that are left over.
+ * Writes all files before any replaces its predecessor, and removes those of `earlier` that are left over.
  * Other files in the folder stay as they are.
  */
 export function writeFolder(directory: string, files: Files, earlier: readonly string[]): void {
   protectOthersFiles(directory, files.keys(), earlier);
-  const written: AtomicFile[] = [];
+  const written = new Map<string, AtomicFile>();
   try {
     for (const [path, content] of files) {
       const file = createAtomicFile(join(directory, path));
-      written.push(file);
+      written.set(path, file);
       file.write(typeof content === "string" ? new TextEncoder().encode(content) : content);
     }
-    for (const file of written) file.commit();
+    const drafts = [...written].map(([path, { draftSuffix }]) => [path, draftSuffix] as const);
+    withJournal(directory, drafts, () => {
+      // Another run may have finished since the first look.
+      protectOthersFiles(directory, files.keys(), earlier);
+      // First, since the new record no longer lists them.
+      for (const path of earlier) if (!files.has(path)) removeStale(directory, path);
+      for (const file of written.values()) file.commit();
+    });
   } finally {
-    for (const file of written) file.discard();
+    for (const file of written.values()) file.discard();
   }
-  for (const path of earlier) if (!files.has(path)) removeStale(directory, path);
 }
 
 export function isSameFile(left: string, right: string): boolean {
-  const [first, second] = [left, right].map((path) =>
-    explainFileErrors(path, () => statSync(path, { throwIfNoEntry: false })),
-  );
-  return first !== undefined && first.ino === second?.ino && first.dev === second.dev;
+  return existsSync(left) && existsSync(right) && identityOf(left) === identityOf(right);
 }
 
 /** The names in a folder, in order. */

@@ -1,13 +1,14 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { createHash, randomUUID } from "node:crypto";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { join } from "node:path";
 import { printC, symbolOf } from "../kernel/c.ts";
 import { compilerFlags, type Flavour, flavours } from "../kernel/c-prelude.ts";
 import type { Kernel, LoadedKernel } from "../kernel/types.ts";
 import { InputError } from "../tensor/errors.ts";
-import { kernelCacheFolder, pruneKernelCache } from "./native-cache.ts";
+import { writeFileAtomically } from "./files.ts";
+import { isSealed, kernelCacheFolder, pruneKernelCache, sealBytes } from "./native-cache.ts";
 
 const require = createRequire(import.meta.url);
 const otherEngines = "or use the wasm or auto engine, which give the same results.";
@@ -37,9 +38,10 @@ export function declarationOf(entry: string, parameters: number): string {
 }
 
 // The shell finishes the job by itself, so that a caller deep in a loop, or one that has exited, still gains the kernel.
-// A library gets its name only when whole. Paths arrive as arguments and are never read as commands.
+// A library gets its name only when whole and sealed. Paths arrive as arguments and are never read as commands.
 const compileAndRename = `draft=$1; library=$2; shift 2
-\${CC:-cc} "$@" -o "$draft.so" "$draft.c" -lm && mv -f "$draft.so" "$library"
+\${CC:-cc} "$@" -o "$draft.so" "$draft.c" -lm &&
+  sum=$(cksum < "$draft.so") && printf '%${sealBytes}s' "$sum" >> "$draft.so" && mv -f "$draft.so" "$library"
 status=$?; rm -f "$draft.c" "$draft.so"; exit $status`;
 
 /** A kernel's shared library in the user's cache, named by the hash of all that it is made from. */
@@ -61,7 +63,7 @@ export class NativeBuild {
   }
 
   isCached(): boolean {
-    return existsSync(this.library);
+    return isSealed(this.library);
   }
 
   compileInBackground(): void {
@@ -80,6 +82,12 @@ export class NativeBuild {
       compiler.on("close", resolve).on("error", () => resolve(127)),
     );
     if (status === 0) return;
+    if (/no space left|quota exceeded/i.test(messages))
+      throw new InputError(
+        this.#folder,
+        "the disk is full, so no kernel can be compiled",
+        `Free some space there and in TMPDIR, ${otherEngines}`,
+      );
     const name = process.env.CC || "cc";
     const complaint = messages.split("\n").find((line) => line.includes("error")) ?? `status ${status}`;
     const reason =
@@ -94,7 +102,7 @@ export class NativeBuild {
   #spawn(stderr: "pipe" | "ignore"): ChildProcess {
     pruneKernelCache(this.#folder);
     const draft = join(this.#folder, `draft-${randomUUID()}`);
-    writeFileSync(`${draft}.c`, this.#source);
+    writeFileAtomically(`${draft}.c`, this.#source);
     return spawn("/bin/sh", ["-c", compileAndRename, "sh", draft, this.library, ...this.#flags], {
       stdio: ["ignore", "ignore", stderr],
     });

@@ -1,7 +1,8 @@
 /** Settles what is to be measured: which output is the score, and what the labels mean. */
 
 import { describeEventFile } from "../../host/events.ts";
-import { identityOf, listSampleFiles } from "../../host/events-paths.ts";
+import { listSampleFiles } from "../../host/events-paths.ts";
+import { identityOf } from "../../host/files.ts";
 import { findScore, parseThreshold, type Score, type Threshold } from "../../program/threshold.ts";
 import type { Program } from "../../program/types.ts";
 import type { SampleSummary } from "../../report/evaluation.ts";

@@ -1,7 +1,7 @@
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { readText } from "../files.ts";
+import { createScratchFolder, explainFileErrors, readText } from "../files.ts";
+import { removeTemporary } from "../temporary.ts";
 
 /** File names and their text. */
 export type Sources = ReadonlyMap<string, string>;
@@ -19,8 +19,11 @@ export function readSources(folder: string, extension: string): Sources {
 
 export function writeSources(folder: string, sources: Sources): void {
   for (const [name, text] of sources) {
-    mkdirSync(dirname(join(folder, name)), { recursive: true });
-    writeFileSync(join(folder, name), text);
+    const path = join(folder, name);
+    explainFileErrors(path, () => {
+      mkdirSync(dirname(path), { recursive: true });
+      writeFileSync(path, text);
+    });
   }
 }
 
@@ -29,11 +32,11 @@ export async function withScratchFolder<Result>(
   sources: Sources,
   work: (folder: string) => Promise<Result>,
 ): Promise<Result> {
-  const folder = mkdtempSync(join(tmpdir(), "trigsmith-"));
+  const folder = createScratchFolder();
   try {
     writeSources(folder, sources);
     return await work(folder);
   } finally {
-    rmSync(folder, { recursive: true, force: true });
+    removeTemporary(folder);
   }
 }
