@@ -1,6 +1,7 @@
 /** What a build folder stores, and how it is read back. Nothing in it is ever run as code. */
 
 import { join } from "node:path";
+import { crc32 } from "node:zlib";
 import { z } from "zod";
 import type { HardwareOptions } from "../hardware/options.ts";
 import { allLanguages, type Language } from "../hdl/languages.ts";
@@ -8,12 +9,13 @@ import type { LinkMap } from "../hdl/links/map.ts";
 import { parseFeatures } from "../host/events.ts";
 import { readJson } from "../host/files.ts";
 import { exists, isFolder } from "../host/folder.ts";
+import { settleFolder } from "../host/journal.ts";
 import type { Model } from "../model/types.ts";
-import { exactJson, fractionsSchema, programFromJson } from "../program/json.ts";
+import { exactJson, fractionsSchema, programFromJson, rangesSchema } from "../program/json.ts";
 import { parseThreshold, withAccept } from "../program/threshold.ts";
 import type { Program } from "../program/types.ts";
 import type { CalibrationOptions } from "../quantize/calibrate/types.ts";
-import type { TensorLink } from "../quantize/types.ts";
+import type { Pin, TensorLink } from "../quantize/types.ts";
 import type { BuildReport } from "../report/build-report.ts";
 import { InputError, within } from "../tensor/errors.ts";
 import { parseJson } from "../tensor/schema.ts";
@@ -58,6 +60,9 @@ const storedDesign = z.object({
   program: z.unknown(),
   model: z.unknown().optional(),
   tensors: z.unknown(),
+  pins: z
+    .array(z.object({ output: z.int().min(0), programNode: z.int().min(0), held: rangesSchema }))
+    .default([]),
 });
 
 const storedLinks = z.array(
@@ -73,6 +78,7 @@ export type Build = Timing &
   Readonly<{
     /** Without the accept bit. */
     program: Program;
+    pins: readonly Pin[];
     thresholdSetting?: string;
     languages: readonly Language[];
     recipe: Recipe;
@@ -80,6 +86,11 @@ export type Build = Timing &
     /** The float side, read only by those who need it. */
     readModel(): Promise<Readonly<{ model: Model; tensors: readonly TensorLink[] }> | undefined>;
   }>;
+
+/** Of the values, not of the text, so that other line ends or indents do no harm. */
+function checksumOf(parts: object): number {
+  return crc32(JSON.stringify(parts));
+}
 
 /** One line for each part: the head stays readable, and the large parts stay small. */
 export async function printDesign(
@@ -95,15 +106,19 @@ export async function printDesign(
     options: { ...options, trainedColumns: design.model?.trainedColumns },
     files,
     program: exactJson(design.program),
-    model: design.model && modelToJson(design.model),
+    model: design.model ? modelToJson(design.model) : null,
     tensors: exactJson(design.tensors),
+    pins: exactJson(design.pins),
   };
-  const lines = Object.entries(parts).map(([key, part]) => `  "${key}": ${JSON.stringify(part ?? null)}`);
+  const lines = Object.entries({ ...parts, checksum: checksumOf(parts) }).map(
+    ([key, part]) => `  "${key}": ${JSON.stringify(part)}`,
+  );
   return `{\n${lines.join(",\n")}\n}\n`;
 }
 
 function requireBuild(directory: string): void {
   if (!exists(directory)) throw new InputError(directory, "there is no such folder", "Check the path.");
+  if (isFolder(directory)) settleFolder(directory);
   if (!isFolder(directory) || !exists(join(directory, designFile))) {
     throw new InputError(
       directory,
@@ -118,12 +133,15 @@ function readDesign(directory: string): z.output<typeof storedDesign> {
   const path = join(directory, designFile);
   const json = readJson(path);
   const version = parseJson(z.object({ formatVersion: z.int().min(1) }), json, path, remedy).formatVersion;
-  if (version <= formatVersion) return parseJson(storedDesign, json, path, remedy);
-  throw new InputError(
-    path,
-    `its format version is ${version}, and this release reads up to ${formatVersion}`,
-    "Upgrade Trigsmith.",
-  );
+  if (version > formatVersion) {
+    const reason = `its format version is ${version}, and this release reads up to ${formatVersion}`;
+    throw new InputError(path, reason, "Upgrade Trigsmith.");
+  }
+  const stored = parseJson(storedDesign, json, path, remedy);
+  // The first builds have no checksum.
+  const { checksum, ...parts } = json as Record<string, unknown>;
+  if (checksum === undefined || checksum === checksumOf(parts)) return stored;
+  throw new InputError(path, "it is damaged or was edited, since its checksum does not match", remedy);
 }
 
 function checkLinks(tensors: readonly TensorLink[], model: Model, program: Program): void {
@@ -135,6 +153,14 @@ function checkLinks(tensors: readonly TensorLink[], model: Model, program: Progr
   }
 }
 
+function checkPins(pins: readonly Pin[], { nodes, outputs }: Program): void {
+  for (const [index, { output, programNode, held }] of pins.entries()) {
+    const sizes = [nodes[programNode]?.ranges.min.length, outputs[output]?.scale.length, held.min.length];
+    if (sizes.some((size) => size !== held.max.length))
+      throw new InputError(`pins[${index}]`, "it does not fit its output", remedy);
+  }
+}
+
 async function readLinkMap(json: unknown, place: string): Promise<LinkMap> {
   return (await import("../hdl/links/map.ts")).parseLinkMap(json, place);
 }
@@ -143,8 +169,10 @@ export async function openBuild(directory: string): Promise<Build> {
   const [stored, path] = [readDesign(directory), join(directory, designFile)];
   const { languages, threshold, columns, trainedColumns, features, linkMap } = stored.options;
   const program = within(path, () => programFromJson(stored.program));
+  within(path, () => checkPins(stored.pins, program));
   return {
     program,
+    pins: stored.pins,
     latencyCycles: stored.latencyCycles,
     ii: stored.ii,
     languages,

@@ -66,7 +66,7 @@ export async function compile(
   protectOthersFiles(directory, records, earlier);
   const settled = await settle(options);
   const { languages, linkMap } = settled;
-  const design = await createDesign(source, options);
+  const design = await createDesign(source, { ...options, features: settled.features });
   const program = firmwareProgram({ program: design.program, thresholdSetting: options.threshold });
 
   options.onProgress?.({ task: "Building the logic" });

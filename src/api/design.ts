@@ -3,6 +3,8 @@
 import { createEngine } from "../host/engine.ts";
 import type { Model } from "../model/types.ts";
 import type { Program } from "../program/types.ts";
+import type { Beyond } from "../quantize/calibrate/events.ts";
+import { Extremes } from "../quantize/calibrate/extremes.ts";
 import type { CalibrationOptions, CalibrationReport } from "../quantize/calibrate/types.ts";
 import type { QuantizedModel } from "../quantize/types.ts";
 import type { Batch } from "../tensor/batch.ts";
@@ -61,7 +63,12 @@ export function refuseSettings(
   if (given) throw new InputError(flags[given], reason, remedy);
 }
 
-type CalibrationEvents = Readonly<{ batch: Batch; warnings: string[]; trainedColumns?: readonly string[] }>;
+type CalibrationEvents = Readonly<{
+  batch: Batch;
+  beyond?: Beyond;
+  warnings: string[];
+  trainedColumns?: readonly string[];
+}>;
 
 async function calibrationEvents(
   model: Model,
@@ -72,14 +79,18 @@ async function calibrationEvents(
   const { columns, tree, features, onProgress } = options;
   const sample = await openEvents(paths, { inputs: model.inputs, columns, tree, features }, model);
   const reservoir = new Reservoir(model.inputs, most);
+  const extremes = new Extremes(model.inputs);
   for await (const batch of sample.batches()) {
     reservoir.add(batch);
+    extremes.add(batch);
     onProgress?.({ task: "Reading calibration events", share: batch.progress });
   }
   // Columns that were taken by position must be the same ones in later files, in whatever order those hold them.
   const areFoundByName = !columns && sample.columns.length > 1 && !/^\d+$/.test(sample.columns[0]);
   const trainedColumns = model.trainedColumns ?? (areFoundByName ? sample.columns : undefined);
-  return { batch: reservoir.batch, warnings: sampleWarnings(sample), trainedColumns };
+  const events = sample.counts.rows;
+  const beyond = events > most ? { events, extremes: extremes.batch } : undefined;
+  return { batch: reservoir.batch, beyond, warnings: sampleWarnings(sample), trainedColumns };
 }
 
 async function calibrated(
@@ -91,6 +102,7 @@ async function calibrated(
   const { calibrateModel, mostCalibrationEvents } = await import("../quantize/calibrate/calibrate.ts");
   const {
     batch,
+    beyond,
     warnings,
     trainedColumns = model.trainedColumns,
   }: CalibrationEvents = typeof events === "object" && "tensors" in events
@@ -102,11 +114,11 @@ async function calibrated(
     report,
     model: calibratedModel,
     ...quantized
-  } = await inFile(place, calibrateModel(model, batch, options, { engine }));
+  } = await inFile(place, calibrateModel(model, batch, options, { engine, beyond }));
   return {
     ...quantized,
     model: { ...model, trainedColumns },
-    calibratedModel,
+    calibratedModel: { ...calibratedModel, trainedColumns },
     calibration: report,
     warnings,
   };
@@ -121,7 +133,7 @@ export async function createDesign(source: Source, options: DesignOptions = {}):
       `${place} is a Program, which sets its own formats`,
       "Leave it out, and change the Program.",
     );
-    return { program: loaded, tensors: [], ports: [], approximations: [], warnings: [] };
+    return { program: loaded, tensors: [], pins: [], ports: [], approximations: [], warnings: [] };
   }
   if (options.calibrate !== undefined) return calibrated(loaded, options.calibrate, place, options);
   refuseSettings(options, "it needs events to work from", "Add --calibrate DATA.", [

@@ -20,6 +20,7 @@ import {
   runBatch,
   sampleWarnings,
 } from "./samples.ts";
+import { SaturationTally, withSaturationCounts } from "./saturation.ts";
 import { type ImportOptions, loadModel, type Source } from "./source.ts";
 
 type RunOptions = EventOptions &
@@ -39,9 +40,12 @@ export type EmulateSummary = RunSummary &
     /** For each input, the values that lay outside its format. */ overflows: Readonly<
       Record<string, number>
     >;
+    /** The same for each pinned output that can leave its format. */
+    outputOverflows: Readonly<Record<string, number>>;
   }>;
 
-type Loaded = Pick<Design, "program" | "calibration" | "warnings"> & Readonly<{ recipe?: Recipe }>;
+type Loaded = Pick<Design, "program" | "pins" | "calibration" | "warnings"> &
+  Readonly<{ recipe?: Recipe; threshold?: string }>;
 
 /** Reading is synchronous, so signals and timers get their turn only when the loop gives way. */
 const breathEveryMs = 100;
@@ -50,29 +54,31 @@ function isBuild(source: Source): source is string {
   return typeof source === "string" && isFolder(source);
 }
 
-async function accepting(program: Program, setting: string | undefined): Promise<Program> {
-  if (setting === undefined) return program;
+async function accepting(program: Program, setting?: string, pins: Design["pins"] = []): Promise<Program> {
+  const counting = withSaturationCounts(program, pins);
+  if (setting === undefined) return counting;
   const { parseThreshold, withAccept } = await import("../program/threshold.ts");
-  return withAccept(program, parseThreshold(program, setting), false);
+  return withAccept(counting, parseThreshold(program, setting), false);
 }
 
 async function loadToEmulate(source: Source, options: EmulatorOptions): Promise<Loaded> {
   if (!isBuild(source)) {
     const design = await createDesign(source, options);
-    return { ...design, recipe: design.model, program: await accepting(design.program, options.threshold) };
+    return { ...design, recipe: design.model, threshold: options.threshold };
   }
   refuseSettings(
     options,
     `${source} is a build, whose formats and outputs are fixed`,
     "Give it to compile, or emulate the model file.",
   );
-  const { program, recipe, thresholdSetting } = await (await import("./build.ts")).openBuild(source);
-  return { program: await accepting(program, options.threshold ?? thresholdSetting), recipe, warnings: [] };
+  const { program, pins, recipe, thresholdSetting } = await (await import("./build.ts")).openBuild(source);
+  return { program, pins, recipe, threshold: options.threshold ?? thresholdSetting, warnings: [] };
 }
 
 /** A bit-exact emulator for events in memory. The source may also be a build folder. */
 export async function openEmulator(source: Source, options: EmulatorOptions = {}): Promise<Emulator> {
-  return createEmulator((await loadToEmulate(source, options)).program, options);
+  const { program, threshold } = await loadToEmulate(source, options);
+  return createEmulator(await accepting(program, threshold), options);
 }
 
 async function loadToPredict(
@@ -105,6 +111,7 @@ async function runOver(
   out: string,
   options: RunOptions & Pick<DesignOptions, "calibrate">,
   recipe?: Recipe,
+  saturation?: SaturationTally,
 ): Promise<Sample> {
   const { columns, tree, features, keep, calibrate, onProgress } = options;
   // The emulator refuses NaN as it reads each value, so the sample need not look too.
@@ -114,7 +121,10 @@ async function runOver(
     { inputs: runner.inputs, columns, tree, features, keep, allowNonFinite },
     recipe,
   );
-  const specs = runner.outputs.map((spec, output) => ({ ...spec, type: runner.outputTypes[output] }));
+  const written = <Item>(items: readonly Item[]): readonly Item[] => saturation?.without(items) ?? items;
+  const specs = written(
+    runner.outputs.map((spec, output) => ({ ...spec, type: runner.outputTypes[output] })),
+  );
   const inputs = [data, calibrate].flat().filter((path) => typeof path === "string");
   const writer = await createEventWriter(out, specs, { kept: sample.kept, inputs });
   let results: Results | undefined;
@@ -123,7 +133,8 @@ async function runOver(
     for await (const batch of sample.batches()) {
       if (batch.events > 0) {
         results = runBatch(runner, batch, results);
-        writer.write({ ...results, kept: batch.kept });
+        saturation?.add(results);
+        writer.write({ events: results.events, tensors: written(results.tensors), kept: batch.kept });
       }
       onProgress?.({ task: writingTask, share: batch.progress });
       if (performance.now() - breathedMs < breathEveryMs) continue;
@@ -143,9 +154,12 @@ export async function emulate(
   out: string,
   options: EmulateOptions = {},
 ): Promise<EmulateSummary> {
-  const { program, recipe, calibration, warnings } = await loadToEmulate(source, options);
-  const emulator = await createEmulator(program, options);
-  const sample = await runOver(emulator, data, out, options, recipe).finally(() => emulator.close());
+  const { program, pins, threshold, recipe, calibration, warnings } = await loadToEmulate(source, options);
+  const emulator = await createEmulator(await accepting(program, threshold, pins), options);
+  const saturation = new SaturationTally(program, pins);
+  const sample = await runOver(emulator, data, out, options, recipe, saturation).finally(() =>
+    emulator.close(),
+  );
   return {
     counts: sample.counts,
     engine: emulator.engine,
@@ -153,7 +167,13 @@ export async function emulate(
     overflows: Object.fromEntries(
       emulator.inputs.map(({ name }, input) => [name, emulator.overflows[input]]),
     ),
-    warnings: [...warnings, ...sampleWarnings(sample), ...emulatorWarnings(emulator, sample.counts.rows)],
+    outputOverflows: saturation.counts,
+    warnings: [
+      ...warnings,
+      ...sampleWarnings(sample),
+      ...emulatorWarnings(emulator, sample.counts.rows),
+      ...saturation.warnings(sample.counts.rows),
+    ],
   };
 }
 

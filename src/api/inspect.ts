@@ -46,8 +46,7 @@ export async function inspect(source: Source, options: InspectOptions = {}): Pro
   if (!/\.(h5|hdf5)$/i.test(source)) return asEvents();
   // HDF5 holds either a Keras model or events.
   return inspectSource(source, options).catch((error) => {
-    if (error instanceof InputError && error.reason.includes("does not describe a Keras model"))
-      return asEvents();
+    if (error instanceof InputError && error.kind === "noModel") return asEvents();
     throw error;
   });
 }

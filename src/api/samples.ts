@@ -42,10 +42,10 @@ export async function openEvents(paths: Paths, request: SampleRequest, stored: R
   const usesStored = (features && features === stored.features) || (columns && columns === stored.columns);
   const options = { ...request, columns, features, trainedColumns: stored.trainedColumns };
   return openSample(paths, options).catch((error) => {
-    const mayBeStored = usesStored && error instanceof InputError && /column|features/.test(error.reason);
+    const mayBeStored = usesStored && error instanceof InputError && error.kind === "columns";
     if (!mayBeStored) throw error;
     const remedy = `${error.remedy} The build stores its features and columns, and --no-features ignores them.`;
-    throw new InputError(error.place, error.reason, remedy);
+    throw new InputError(error.place, error.reason, remedy, error.kind);
   });
 }
 

@@ -1,7 +1,8 @@
 import { readFileSync } from "node:fs";
-import { Command, type Option } from "commander";
+import type { Command, Option } from "commander";
 import { shippedFile } from "../host/package.ts";
 import * as actions from "./actions.ts";
+import { TrigsmithCommand } from "./command.ts";
 import {
   commaList,
   type Definition,
@@ -163,7 +164,7 @@ const definitions = (): Definition[] => [
 
 export function createCommands(): Command {
   const { version, description } = JSON.parse(readFileSync(shippedFile("package.json"), "utf8"));
-  const root = new Command("trigsmith").description(description).version(version).exitOverride();
+  const root = new TrigsmithCommand("trigsmith").description(description).version(version).exitOverride();
   for (const { usage, description, options, action } of [
     ...definitions(),
     trainCommand(),

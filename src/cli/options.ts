@@ -103,7 +103,7 @@ export function formatOptions(): Option[] {
       repeated,
       "outputFormats",
     ),
-    option("--calibrate <data>", "choose open formats from these events; repeatable", repeated),
+    option("--calibrate <data>", "choose open formats from the events of one or more files", repeated),
     option("--tolerance <share>", "the error allowed, as a share of the outputs' spread (default 1%)", share),
     option("--scheme <name>", "fixed (default), int8, int8-po2 or narrow", lowerCase),
     option("--spare-bits <count>", "headroom above the largest calibration value", number),

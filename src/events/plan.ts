@@ -86,13 +86,15 @@ function featureInputs(
   return partsByName(columns.file, rows, inputs, byName);
 }
 
-export async function planFile(
-  file: string,
-  opened: EventReader,
+type Choice = Pick<FilePlan, "rows" | "extra" | "keep" | "kept" | "inputColumns"> &
+  Readonly<{ inputs: readonly (readonly Part[])[] }>;
+
+async function chooseColumns(
+  columns: FileColumns,
   options: SampleOptions,
   first?: FilePlan,
-): Promise<FilePlan> {
-  const columns = new FileColumns(file, opened);
+): Promise<Choice> {
+  const { file } = columns;
   const rows = await chooseRowMaker(columns, options);
   const extra = (options.extra ?? []).map((name) => extraPart(file, rows, name));
   const keep = first?.keep ?? [...new Set(columns.expand(options.keep ?? []))];
@@ -103,6 +105,27 @@ export async function planFile(
     ? featureInputs(columns, rows, listed, options)
     : dealParts(file, options.inputs, partsFromNames(rows, options.inputs, inputColumns));
   rows.seal();
+  return { rows, extra, keep, kept, inputColumns, inputs };
+}
+
+function blameColumns(error: unknown): never {
+  throw error instanceof InputError
+    ? new InputError(error.place, error.reason, error.remedy, "columns")
+    : error;
+}
+
+export async function planFile(
+  file: string,
+  opened: EventReader,
+  options: SampleOptions,
+  first?: FilePlan,
+): Promise<FilePlan> {
+  const columns = new FileColumns(file, opened);
+  const { rows, extra, keep, kept, inputColumns, inputs } = await chooseColumns(
+    columns,
+    options,
+    first,
+  ).catch(blameColumns);
   const reader = opened.settleTypes?.(columns.used("numeric"), columns.used("exact")) ?? opened;
   const settled = (column: KeptColumn): KeptColumn => {
     const { type } = reader.columns.find(({ name }) => name === column.stored) ?? column.spec;

@@ -73,7 +73,7 @@ export const fractionsSchema = listOf(
     .transform(fractionOf),
 );
 const shape = z.array(index);
-const ranges = z.object({ min: integers, max: integers });
+export const rangesSchema = z.object({ min: integers, max: integers });
 const rounding = z.enum(roundingModes);
 
 function nodeSchema<Op extends string, Fields extends z.ZodRawShape>(op: Op, fields: Fields) {
@@ -95,7 +95,7 @@ const binaryKinds = [
 
 const storedNodes = z.array(
   z.discriminatedUnion("op", [
-    nodeSchema("input", { port: index, ranges }),
+    nodeSchema("input", { port: index, ranges: rangesSchema }),
     nodeSchema("state", { slot: index }),
     nodeSchema("constant", { values: integers }),
     nodeSchema("rearrange", { indices: z.array(z.int32()).transform((list) => Int32Array.from(list)) }),
@@ -128,9 +128,11 @@ const port = {
 
 const storedProgram = z.object({
   name: z.string(),
-  inputs: z.array(z.object({ ...port, codes: ranges, rounding, overflow: z.enum(["saturate", "wrap"]) })),
+  inputs: z.array(
+    z.object({ ...port, codes: rangesSchema, rounding, overflow: z.enum(["saturate", "wrap"]) }),
+  ),
   outputs: z.array(z.object({ ...port, node: index })),
-  state: z.array(z.object({ name: z.string(), shape, ranges, initial: integers, next: index })),
+  state: z.array(z.object({ name: z.string(), shape, ranges: rangesSchema, initial: integers, next: index })),
   nodes: z.unknown(),
 });
 

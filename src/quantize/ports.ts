@@ -13,6 +13,7 @@ import { type Constants, isRearrangement, layoutIndices } from "./constants.ts";
 import { type Line, line, lineAt } from "./curve.ts";
 import { commonStep, isBinaryStep, isLess, mapDistinct } from "./exact.ts";
 import { type Fate, inputFates } from "./first-quantizer.ts";
+import { findOverflowing, type Overflowing } from "./pins.ts";
 import { gridCodes } from "./quantizers.ts";
 import { gridThrough, regridded, simplified, straightened } from "./rounding.ts";
 import { bipolarGrid, type Grid, quantizerGrids, settingGrids } from "./settings.ts";
@@ -142,7 +143,7 @@ export function addOutput(
   output: NamedTensor,
   value: Value,
   given: readonly (Grid | undefined)[],
-): PortNote {
+): Readonly<{ note: PortNote; overflowing?: Overflowing }> {
   const { name, shape, node } = output;
   const note = { name, direction: "output", folded: [] } as const;
   const finish = ({ codes, curves }: Straight, width?: Width): void =>
@@ -156,14 +157,12 @@ export function addOutput(
 
   if (given.every((grid) => grid !== undefined)) {
     const isBent = value.curves.some(({ kind }) => kind !== "line");
+    const lined = isBent ? straightened(scope, value) : value;
     finish(
-      {
-        codes: integerCodes(gridCodes(scope, isBent ? straightened(scope, value) : value, given)),
-        curves: linesOf(given),
-      },
+      { codes: integerCodes(gridCodes(scope, lined, given)), curves: linesOf(given) },
       widthOfGrids(given),
     );
-    return { ...note, source: "option" };
+    return { note: { ...note, source: "option" }, overflowing: findOverflowing(lined, given) };
   }
   if (given.some(Boolean)) {
     throw new InputError(
@@ -178,9 +177,6 @@ export function addOutput(
   const grids = own ? linesOf(own) : exactGrids(plain);
   finish(regridded(scope, plain, grids));
   const isPlain = grids.every(({ scale, offset }) => isBinaryStep(scale) && offset.numerator === 0n);
-  return {
-    ...note,
-    source: own ? "quantiser" : "exact range",
-    folded: isPlain ? [] : trailingSteps(model, constants, node),
-  };
+  const folded = isPlain ? [] : trailingSteps(model, constants, node);
+  return { note: { ...note, source: own ? "quantiser" : "exact range", folded } };
 }

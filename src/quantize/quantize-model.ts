@@ -160,7 +160,7 @@ export function quantizeModel(model: Model, options: QuantizeOptions = {}): Quan
     if (isQuantizer(node)) inexact.delete(index);
     else if (step.isInexact) inexact.add(index);
   });
-  const outputNotes = model.outputs.map((output, at) => {
+  const outputs = model.outputs.map((output, at) => {
     const step = { ...stepAt(output.node), isInexact: inexact.has(output.node) };
     return builder.layer(step.origin, () =>
       addOutput(step, model, constants, output, step.valueOf(output.node), outputGrids[at]),
@@ -184,7 +184,11 @@ export function quantizeModel(model: Model, options: QuantizeOptions = {}): Quan
   return {
     program,
     tensors,
-    ports: [...plans.map(({ note }) => note), ...outputNotes],
+    pins: outputs.flatMap(({ overflowing }, output) => {
+      const programNode = overflowing && nodeOf(overflowing.codes);
+      return overflowing && programNode !== undefined ? { output, programNode, held: overflowing.held } : [];
+    }),
+    ports: [...plans, ...outputs].map(({ note }) => note),
     approximations: distinct,
   };
 }

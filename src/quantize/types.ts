@@ -1,4 +1,4 @@
-import type { Program } from "../program/types.ts";
+import type { Program, Ranges } from "../program/types.ts";
 import type { Rational } from "../tensor/rational.ts";
 
 /** Settings are written as on the command line: `FORMAT`, `NAME=FORMAT`, `NAME[3]=FORMAT` or `NAME[0:4]=FORMAT`. */
@@ -16,6 +16,9 @@ export type TensorLink = Readonly<{
   scale: readonly Rational[];
   offset: readonly Rational[];
 }>;
+
+/** A pinned output saturates or wraps wherever the codes of `programNode` leave `held`. */
+export type Pin = Readonly<{ output: number; programNode: number; held: Ranges }>;
 
 /** Where a port's format came from, and the model's steps that its scale and offset stand for. */
 export type PortNote = Readonly<{
@@ -38,6 +41,8 @@ export type Approximation = Readonly<{
 export type QuantizedModel = Readonly<{
   program: Program;
   tensors: readonly TensorLink[];
+  /** One for each pinned output that can leave its format. */
+  pins: readonly Pin[];
   ports: readonly PortNote[];
   approximations: readonly Approximation[];
 }>;

@@ -1,18 +1,23 @@
 import { distance } from "fastest-levenshtein";
 
+/** For callers that act on a cause: the columns asked for do not suit the file, or the file holds no model. */
+export type ErrorKind = "columns" | "noModel";
+
 /** A fault in what the user gave us. The CLI prints its message alone and exits with status 2. */
 export class InputError extends Error {
   override readonly name: string = "InputError";
   readonly place: string;
   readonly reason: string;
   readonly remedy: string;
+  readonly kind: ErrorKind | undefined;
 
   /** `reason` is a clause with no full stop; `remedy` is one or more whole sentences. */
-  constructor(place: string, reason: string, remedy: string) {
+  constructor(place: string, reason: string, remedy: string, kind?: ErrorKind) {
     super(`${place}: ${reason}. ${remedy}`);
     this.place = place;
     this.reason = reason;
     this.remedy = remedy;
+    this.kind = kind;
   }
 }
 
@@ -22,7 +27,7 @@ export function within<Result>(place: string, work: () => Result): Result {
     return work();
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
-    throw new InputError(`${place}: ${error.place}`, error.reason, error.remedy);
+    throw new InputError(`${place}: ${error.place}`, error.reason, error.remedy, error.kind);
   }
 }
 

@@ -46,6 +46,19 @@ describe("by default", () => {
     }
   });
 
+  test.each([2, 8])(
+    "a small sample that lacks the rare TeV values still holds them (seed %i)",
+    async (seed) => {
+      const [workload, random] = [workloads["rare TeV values"], new Random(seed)];
+      const model = workload.model(random);
+      const events = eventsOf(model, 2000, workload.values(random));
+      expect(Math.max(...events.tensors[0])).toBeLessThan(1000);
+      const { program } = await calibrate(model, events);
+      const { rms } = await errorsOn(model, program, eventsOf(model, 30_000, workload.values(random)));
+      expect(rms).toBeLessThan(0.01);
+    },
+  );
+
   test("a tree keeps its large leaves, even one that no event reached", async () => {
     const leaf = (value) => ({ scores: [{ output: 0, value }] });
     const split = (threshold, whenTrue) => ({

@@ -57,5 +57,5 @@ export async function readKerasFile<Result>(
   if (config !== undefined) return finish(config, version, bytes);
   const remedy =
     "If it holds weights, give the model's .json file as the model, and this file with --weights.";
-  throw new InputError("model", "the HDF5 file does not describe a Keras model", remedy);
+  throw new InputError("model", "the HDF5 file does not describe a Keras model", remedy, "noModel");
 }

@@ -11,6 +11,7 @@ import { checkedTableError } from "../quantize-model.ts";
 import type { PortNote, TensorLink } from "../types.ts";
 import { chosenFormats } from "./chosen-formats.ts";
 import { buildDesign, type Design } from "./design.ts";
+import type { Beyond } from "./events.ts";
 import { defaultTolerance, fitEightBit, fitFixedPoint, tailTableError } from "./fit.ts";
 import { type Survey, surveyModel } from "./survey.ts";
 import { type CalibratedModel, type CalibrationOptions, schemes } from "./types.ts";
@@ -73,11 +74,11 @@ export async function calibrateModel(
   model: Model,
   events: Batch,
   options: CalibrationOptions,
-  { engine }: Readonly<{ engine: Engine }>,
+  { engine, beyond }: Readonly<{ engine: Engine; beyond?: Beyond }>,
 ): Promise<CalibratedModel> {
   checkOptions(options);
   const { scheme = "fixed", inputFormats, outputFormats = [] } = options;
-  const survey = await surveyModel(model, events, options, engine);
+  const survey = await surveyModel(model, events, options, engine, beyond);
   const {
     design: free,
     checked,

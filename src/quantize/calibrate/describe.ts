@@ -1,7 +1,5 @@
+import { eventsToSeeTail } from "./events.ts";
 import type { CalibrationReport, OutputAccuracy } from "./types.ts";
-
-/** With fewer, the checked half has less than three events in a tail of 3 in 10,000. */
-const eventsToSeeTail = 20_000;
 
 export function percent(share: number): string {
   return `${Number((100 * share).toPrecision(2))}%`;
@@ -37,7 +35,9 @@ export function describeCalibration({
       ? [`Warning: ${scheme} has fixed widths. Without --scheme, the RMS error stays under 1%.`]
       : []),
     ...(isFew
-      ? ["The tail here is the 3 most extreme events. It takes 20,000 events to check one of 3 in 10,000."]
+      ? [
+          "The tail here is the 3 most extreme events. It takes 20,000 events to check one of 3 in 10,000, and a smaller sample gets wider formats.",
+        ]
       : []),
   ];
 }

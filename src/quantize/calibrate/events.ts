@@ -17,7 +17,15 @@ import type { Grid } from "../settings.ts";
 export type Events = Readonly<{ events: number; tensors: readonly Float64Array[] }>;
 export type Halves = Readonly<{ fitted: Events; checked: Events }>;
 
+/** For each input, the formats that the user or the file gave to its elements. */
+export type KnownGrids = readonly (readonly (Grid | undefined)[])[];
+
+/** What a stream held beyond the events drawn from it: how many there were in all, and the most extreme. */
+export type Beyond = Readonly<{ events: number; extremes: Batch }>;
+
 const fewestEvents = 100;
+/** With fewer, the checked half has less than three events in a tail of 3 in 10,000. */
+export const eventsToSeeTail = 20_000;
 
 function snapperFor(grid: Grid | undefined): ((value: number) => number) | undefined {
   if (!grid) return undefined;
@@ -48,13 +56,8 @@ function checkEvents({ inputs }: Model, { events, tensors }: Batch): void {
   refuseNonFinite(inputs, { events, firstEvent: 0, inputs: tensors, outputs: [] });
 }
 
-/** Two halves drawn at random, since files are often sorted. Values whose format is already `known` are put on it. */
-export function splitEvents(
-  model: Model,
-  batch: Batch,
-  known: readonly (readonly (Grid | undefined)[])[],
-): Halves {
-  checkEvents(model, batch);
+/** In random order, since files are often sorted. Values whose format is already `known` are put on it. */
+export function shuffledEvents(model: Model, batch: Batch, known: KnownGrids): Events {
   const order = new Random(1).shuffle(identityIndices(batch.events));
   const tensors = model.inputs.map(({ shape }, port) => {
     const [size, source, snappers] = [
@@ -71,7 +74,12 @@ export function splitEvents(
     });
     return values;
   });
-  const [all, middle] = [{ events: batch.events, tensors }, batch.events >> 1];
+  return { events: batch.events, tensors };
+}
+
+export function splitEvents(model: Model, batch: Batch, known: KnownGrids): Halves {
+  checkEvents(model, batch);
+  const [all, middle] = [shuffledEvents(model, batch, known), batch.events >> 1];
   return { fitted: eventRange(all, 0, middle), checked: eventRange(all, middle, batch.events) };
 }
 

@@ -3,7 +3,7 @@
 import type { Engine, Runner } from "../../execute/types.ts";
 import { InputError } from "../../tensor/errors.ts";
 import type { Channels } from "./channels.ts";
-import { type Events, eventRange, type Halves, startFloatRunner } from "./events.ts";
+import { type Events, eventRange, eventsToSeeTail, type Halves, startFloatRunner } from "./events.ts";
 import type { Graph } from "./graph.ts";
 import { medianOf } from "./largest.ts";
 import { mostHeadroom, Tally } from "./tally.ts";
@@ -22,6 +22,9 @@ export type Range = Readonly<{
   grid: number;
   isUnsigned: boolean;
 }>;
+
+/** `seenEvents` counts all that the halves and the extremes were taken from. */
+type Evidence = Halves & Readonly<{ extremes?: Events; seenEvents: number }>;
 
 /** A node at which channels start, with the elements of each. */
 type Source = Readonly<{
@@ -78,16 +81,32 @@ function stretchOf({ tail, isCapped }: Tally): number {
   return tail.length < fewestValues || isCapped ? 1 : tail[0] / tail[tail.length - 1];
 }
 
+/**
+ * A sample a tenth of the size that shows a trigger's tail may lack a whole kind of event. So it gets ten times the
+ * room, which holds a tail that falls as slowly as 1/x.
+ */
+function roomForUnseen(headroom: number, seenEvents: number): number {
+  if (seenEvents >= eventsToSeeTail) return headroom;
+  return Math.min((headroom * eventsToSeeTail) / seenEvents, mostHeadroom);
+}
+
 /** What a few events did to one feature, they may do to any other that has a tail. */
-function rangesIn({ isInput }: Source, tallies: readonly Tally[], fittedLimits: readonly number[]): Range[] {
+function rangesIn(
+  { isInput }: Source,
+  tallies: readonly Tally[],
+  fittedLimits: readonly number[],
+  seenEvents: number,
+): Range[] {
   const usualPeak = medianOf(tallies.map(({ peak }) => peak).filter((peak) => peak > 0)) ?? 1;
   const widest = Math.min(
     tallies.map(stretchOf).reduce((a, b) => Math.max(a, b)),
     mostHeadroom,
   );
   return tallies.map((tally, at) => {
-    const { min, max, tail, headroom } = tally;
-    const borrows = isInput && widest > outlierRatio && stretchOf(tally) > 1.1;
+    const { min, max, tail } = tally;
+    const hasTail = isInput && stretchOf(tally) > 1.1;
+    const headroom = hasTail ? roomForUnseen(tally.headroom, seenEvents) : tally.headroom;
+    const borrows = hasTail && widest > outlierRatio;
     const suggested = tail.length < fewestValues ? usualPeak : borrows ? widest * tail[tail.length - 1] : 0;
     const isWidened = tally.peak > fittedLimits[at];
     return {
@@ -140,12 +159,12 @@ function withRoomFor(range: Range, probedPeak: number): Range {
   return { ...range, peak, headroom: Math.max(range.peak * range.headroom, 1.25 * probed) / peak };
 }
 
-/** The ranges of the channels of the inputs and of `watched` nodes, by channel. They cover both halves of the events. */
+/** The ranges of the channels of the inputs and of `watched` nodes, by channel. They cover every event given. */
 export async function measureRanges(
   graph: Graph,
   channels: Channels,
   watched: readonly number[],
-  { fitted, checked }: Halves,
+  { fitted, checked, extremes, seenEvents }: Evidence,
   engine: Engine,
 ): Promise<Range[]> {
   if (watched.length === 0) return [];
@@ -159,6 +178,7 @@ export async function measureRanges(
   tallyEvents(runner, sources, fitted, tallies);
   const fittedLimits = tallies.map(({ peak, headroom }) => peak * Math.max(2, headroom));
   tallyEvents(runner, sources, checked, tallies);
+  if (extremes) tallyEvents(runner, sources, extremes, tallies);
 
   const ranges: Range[] = [];
   for (const source of sources) {
@@ -175,6 +195,7 @@ export async function measureRanges(
       source,
       own.map((channel) => tallies[channel]),
       own.map((channel) => fittedLimits[channel]),
+      seenEvents,
     );
     for (const [at, channel] of own.entries()) ranges[channel] = found[at];
   }

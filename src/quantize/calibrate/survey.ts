@@ -7,10 +7,18 @@ import { InputError } from "../../tensor/errors.ts";
 import { sizeOf } from "../../tensor/shape.ts";
 import { isRearrangement } from "../constants.ts";
 import { planInputs } from "../ports.ts";
-import { type Grid, settingGrids } from "../settings.ts";
+import { settingGrids } from "../settings.ts";
 import { type Spread, spreadsOf } from "./accuracy.ts";
 import { type Channels, findChannels } from "./channels.ts";
-import { eventRange, type Halves, splitEvents, startFloatRunner } from "./events.ts";
+import {
+  type Beyond,
+  eventRange,
+  type Halves,
+  type KnownGrids,
+  shuffledEvents,
+  splitEvents,
+  startFloatRunner,
+} from "./events.ts";
 import { type Folded, foldFactors } from "./fold.ts";
 import { findGains, type Gains, sampledNodes } from "./gains.ts";
 import { Graph, largestMagnitude } from "./graph.ts";
@@ -24,8 +32,7 @@ export type Survey = Readonly<{
   /** Of the folded model, as are all node numbers here. */
   graph: Graph;
   sites: Sites;
-  /** For each input, the formats that the user or the file gave to its elements. */
-  known: readonly (readonly (Grid | undefined)[])[];
+  known: KnownGrids;
   channels: Channels;
   ranges: readonly Range[];
   halves: Halves;
@@ -70,6 +77,7 @@ export async function surveyModel(
   batch: Batch,
   options: CalibrationOptions,
   engine: Engine,
+  beyond?: Beyond,
 ): Promise<Survey> {
   const folded = foldFactors(new Graph(source));
   const graph = new Graph(folded.model);
@@ -101,7 +109,12 @@ export async function surveyModel(
     ...sites.weights.flatMap((node) => graph.variablesOf(node)),
   ];
   if (options.scheme === "narrow") watched.push(...sites.weights.map((node) => graph.biasOf(node) ?? node));
-  const ranges = await measureRanges(graph, channels, watched, halves, engine);
+  const evidence = {
+    ...halves,
+    extremes: beyond && shuffledEvents(source, beyond.extremes, known),
+    seenEvents: beyond?.events ?? batch.events,
+  };
+  const ranges = await measureRanges(graph, channels, watched, evidence, engine);
   return { engine, folded, graph, sites, known, channels, ranges, halves, wanted, spreads };
 }
 

@@ -1,0 +1,61 @@
+/** Counts the values that a pinned output format could not hold. */
+
+import type { Results } from "../execute/types.ts";
+import { ProgramBuilder } from "../program/builder.ts";
+import type { Program } from "../program/types.ts";
+import type { Pin } from "../quantize/types.ts";
+import { sizeOf } from "../tensor/shape.ts";
+
+/** The Program with one more output for each pin: how many of that event's values did not fit. */
+export function withSaturationCounts(program: Program, pins: readonly Pin[]): Program {
+  if (pins.length === 0) return program;
+  const builder = new ProgramBuilder(program.name);
+  const probes = pins.map(({ output, programNode }) => ({ ...program.outputs[output], node: programNode }));
+  const signals = builder.include(
+    { ...program, outputs: [...program.outputs, ...probes] },
+    program.inputs.map((port) => builder.inputPort(port)),
+  );
+  for (const [at, port] of program.outputs.entries()) builder.output(port.name, signals[at], port);
+  for (const [at, { held }] of pins.entries()) {
+    const codes = signals[program.outputs.length + at].reshape([-1]);
+    builder.output(`${probes[at].name} (saturated)`, codes.less(held.min).or(codes.greater(held.max)).sum());
+  }
+  return builder.build();
+}
+
+/** Adds up the outputs that `withSaturationCounts` added. */
+export class SaturationTally {
+  /** By the name of each pinned output that can leave its format. */
+  readonly counts: Record<string, number>;
+  readonly #pinned: Program["outputs"];
+  readonly #first: number;
+
+  constructor({ outputs }: Program, pins: readonly Pin[]) {
+    this.#pinned = pins.map(({ output }) => outputs[output]);
+    this.#first = outputs.length;
+    this.counts = Object.fromEntries(this.#pinned.map(({ name }) => [name, 0]));
+  }
+
+  /** Of a list with one item for each output, those that are not counts. */
+  without<Item>(items: readonly Item[]): Item[] {
+    return items.toSpliced(this.#first, this.#pinned.length);
+  }
+
+  add({ events, tensors }: Results): void {
+    for (const [at, { name }] of this.#pinned.entries()) {
+      const perEvent = tensors[this.#first + at];
+      let count = 0;
+      for (let event = 0; event < events; event++) count += perEvent[event];
+      this.counts[name] += count;
+    }
+  }
+
+  warnings(rows: number): string[] {
+    return this.#pinned
+      .filter(({ name }) => this.counts[name] > 0)
+      .map(
+        ({ name, shape }) =>
+          `${this.counts[name]} of ${rows * sizeOf(shape)} values of output "${name}" lay outside its format, and were saturated (or wrapped, if the format says so). To hold them, widen --output-format.`,
+      );
+  }
+}
