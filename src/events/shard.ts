@@ -1,6 +1,6 @@
 /** Shares of a job's events. They follow one another in order, and together hold every event once. */
 
-import type { ValueType } from "./types.ts";
+import type { Stretch, ValueType } from "./types.ts";
 
 /** Share `index` of `count`, from 0. */
 export type Shard = Readonly<{
@@ -9,9 +9,6 @@ export type Shard = Readonly<{
   /** The types that all files together give to kept columns. With them, a shard need not open the files of others. */
   keptTypes?: Readonly<Record<string, ValueType>> | undefined;
 }>;
-
-/** From `from` up to, but not including, `to`. */
-export type Stretch = Readonly<{ from: number; to: number }>;
 
 /** It lies past the last event, so running it checks a job's options and columns and does no work. */
 export const emptyShard: Shard = { index: 1, count: 1 };

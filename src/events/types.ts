@@ -63,7 +63,15 @@ export type UnreadableColumn = Readonly<{ name: string; what: string }>;
 export type Column = Readonly<{ values: Values; shape: Shape; offsets?: Int32Array }>;
 
 /** The same rows of several columns. Its arrays may be reused once the next chunk is asked for. */
-export type Chunk = Readonly<{ rows: number; columns: readonly Column[] }>;
+export type Chunk = Readonly<{
+  rows: number;
+  columns: readonly Column[];
+  /** Its place in the file. A reader that has skipped rows must give it. */
+  firstRow?: number;
+}>;
+
+/** From `from` up to, but not including, `to`. */
+export type Stretch = Readonly<{ from: number; to: number }>;
 
 export type EventReader = Readonly<{
   /** Such as "npz" or "ROOT TTree". */
@@ -75,8 +83,11 @@ export type EventReader = Readonly<{
   unreadable: readonly UnreadableColumn[];
   /** Unknown for text until it has been read. */
   rows: number | undefined;
-  /** Streams every row of the named columns, which are distinct and all in `columns`. May be called again. */
-  chunks(names: readonly string[]): Iterable<Chunk> | AsyncIterable<Chunk>;
+  /**
+   * Streams every row of the named columns, which are distinct and all in `columns`. May be called again.
+   * It may skip rows before those `wanted`. Where `rows` is unknown, `wanted` is in bytes, and it gives just their rows.
+   */
+  chunks(names: readonly string[], wanted?: Stretch): Iterable<Chunk> | AsyncIterable<Chunk>;
   /** The rows of these columns, in formats whose arrays need not all have one length. */
   rowsOf?(names: readonly string[]): number;
   /** Set where the file gives its columns no order, so that their order cannot stand in for names. */

@@ -9,6 +9,8 @@ type Format = Readonly<{
   reader(): Promise<OpenReader>;
   writer?(): Promise<CreateWriter>;
   writesLists?: boolean;
+  /** Whether a file is a header and then rows, each of which stands alone. */
+  isText?: boolean;
 }>;
 
 const textReader = async (): Promise<OpenReader> => (await import("../events/text/read.ts")).openText;
@@ -17,6 +19,7 @@ function textFormat(separator: string): Format {
   return {
     reader: textReader,
     writer: async () => (await import("../events/text/write.ts")).textWriter(separator),
+    isText: true,
   };
 }
 

@@ -1,10 +1,13 @@
 import { existsSync } from "node:fs";
+import { setImmediate } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
 import { quote } from "../events/errors.ts";
-import type { Column, ColumnSpec, NumericType } from "../events/types.ts";
+import type { Chunk, Column, ColumnSpec, NumericType } from "../events/types.ts";
 import type { Batch, TensorSpec } from "../tensor/batch.ts";
 import { InputError } from "../tensor/errors.ts";
 import { sizeOf } from "../tensor/shape.ts";
 import { formatToWrite, zlib } from "./events-formats.ts";
+import { columnsOfPart, isPartPath, partWriter, readPart } from "./events-parts.ts";
 import { listSampleFiles } from "./events-paths.ts";
 import { createAtomicFile, identityOf } from "./files.ts";
 
@@ -25,7 +28,7 @@ export type EventWriter = Readonly<{
   abort(): void;
 }>;
 
-function refuseInput(path: string, inputs: readonly string[]): void {
+export function refuseInput(path: string, inputs: readonly string[]): void {
   if (!existsSync(path)) return;
   const files = inputs.flatMap((input) =>
     input.startsWith("@") ? [input.slice(1), ...listSampleFiles(input).files] : [input],
@@ -69,7 +72,8 @@ export async function createEventWriter(
   ];
   checkColumns(path, columns, format.writesLists ?? false);
   refuseInput(path, inputs);
-  const createWriter = await format.writer();
+  const createWhole = await format.writer();
+  const createWriter = isPartPath(path) ? partWriter(createWhole, format.isText ?? false) : createWhole;
   const file = createAtomicFile(path);
   const guarded = <Result>(work: () => Result): Result => {
     try {
@@ -116,4 +120,37 @@ function columnsOf(
     return { values: batch.tensors[index].subarray(0, length), shape };
   });
   return [...kept, ...outputs];
+}
+
+/** Writes the rows of `parts`, of which there is at least one, as one file. `onPart` is told the share done. */
+export async function joinParts(
+  parts: readonly string[],
+  path: string,
+  onPart: (share: number) => void,
+): Promise<void> {
+  const { writer: load, isText } = formatToWrite(path);
+  const [createWriter, columns] = [await load(), columnsOfPart(parts[0])];
+  const file = createAtomicFile(path);
+  try {
+    const writer = createWriter(file, columns, zlib);
+    if (isText) writer.finish();
+    for (const [index, part] of parts.entries()) {
+      onPart(index / parts.length);
+      const records = readPart(part);
+      if (!isDeepStrictEqual(records.next().value, columns)) {
+        records.return(undefined);
+        throw new InputError(part, `its columns are not those of ${parts[0]}`, "Run the shards again.");
+      }
+      for (const record of records) {
+        if (isText) file.write(record as Uint8Array);
+        else writer.write(record as Chunk);
+        // Gives an interrupt its turn.
+        await setImmediate();
+      }
+    }
+    if (!isText) writer.finish();
+    file.commit();
+  } finally {
+    file.discard();
+  }
 }

@@ -2,7 +2,7 @@ import { type Shape, sizeOf } from "../../tensor/shape.ts";
 import { viewBytes } from "../columns.ts";
 import { commonRows, damaged } from "../errors.ts";
 import { chunkBytes, decodeField, rowsPerChunk, specOf, wordType } from "../records.ts";
-import type { Chunk, Column, EventReader, OpenReader, UnreadableColumn } from "../types.ts";
+import type { Chunk, Column, EventReader, OpenReader, Stretch, UnreadableColumn } from "../types.ts";
 import { type Header, headerLength, parseHeader, preambleBytes } from "./header.ts";
 import { type Member, storedStream } from "./streams.ts";
 
@@ -34,12 +34,13 @@ async function openArray(name: string, member: Member): Promise<StoredArray> {
   return { name, member, header, rows, rowBytes };
 }
 
-async function* rowMajorRecords(array: StoredArray, step: number): AsyncGenerator<Uint8Array> {
+async function* rowMajorRecords(array: StoredArray, from: number, step: number): AsyncGenerator<Uint8Array> {
   const { member, header, rows, rowBytes } = array;
   const [stream, buffer] = [member.open(), new Uint8Array(Math.min(step, rows) * rowBytes)];
   try {
     await stream.fill(new Uint8Array(header.length));
-    for (let row = 0; row < rows; row += step) {
+    await stream.skip(from * rowBytes);
+    for (let row = from; row < rows; row += step) {
       const records = buffer.subarray(0, Math.min(step, rows - row) * rowBytes);
       await stream.fill(records);
       yield records;
@@ -79,7 +80,11 @@ function fortranPlaces(shape: Shape): Int32Array {
   });
 }
 
-async function* columnMajorRecords(array: StoredArray, step: number): AsyncGenerator<Uint8Array> {
+async function* columnMajorRecords(
+  array: StoredArray,
+  from: number,
+  step: number,
+): AsyncGenerator<Uint8Array> {
   const { member, header, rows, rowBytes } = array;
   const blockRows =
     step * Math.ceil((member.compressed ? inflatedBlockBytes : 16 * chunkBytes) / (step * rowBytes));
@@ -97,7 +102,7 @@ async function* columnMajorRecords(array: StoredArray, step: number): AsyncGener
         for (let word = 0; word < words; word++)
           target[to++] = source[(places[element] * held + row) * words + word];
   };
-  for (let first = 0; first < rows; first += blockRows) {
+  for (let first = from; first < rows; first += blockRows) {
     const held = Math.min(blockRows, rows - first);
     await readFortranBlock(array, first, held, block);
     for (let row = 0; row < held; row += step) {
@@ -107,9 +112,11 @@ async function* columnMajorRecords(array: StoredArray, step: number): AsyncGener
   }
 }
 
-function recordsOf(array: StoredArray, step: number): AsyncGenerator<Uint8Array> {
+function recordsOf(array: StoredArray, from: number, step: number): AsyncGenerator<Uint8Array> {
   const { fortranOrder, shape } = array.header;
-  return fortranOrder && shape.length > 1 ? columnMajorRecords(array, step) : rowMajorRecords(array, step);
+  return fortranOrder && shape.length > 1
+    ? columnMajorRecords(array, from, step)
+    : rowMajorRecords(array, from, step);
 }
 
 function whyUnreadable({ header, rowBytes }: StoredArray): string | undefined {
@@ -141,23 +148,26 @@ function readerOf(place: string, format: string, arrays: readonly StoredArray[])
     ...new Set(sourcesOf(names).map(({ array }) => array)),
   ];
 
-  async function* chunks(names: readonly string[]): AsyncGenerator<Chunk> {
+  async function* chunks(names: readonly string[], stretch?: Stretch): AsyncGenerator<Chunk> {
     const [wanted, used] = [sourcesOf(names), arraysOf(names)];
     const rows = commonRows(place, used);
     const step = rowsPerChunk(
       place,
       used.reduce((bytes, { rowBytes }) => bytes + rowBytes, 0),
     );
-    const streams = used.map((array) => recordsOf(array, step));
+    // A checksum covers a whole array, so whoever wants its end reads it all.
+    const isChecked = stretch?.to === rows && used.some(({ member }) => member.hasChecksum);
+    const from = stretch && !isChecked ? stretch.from : 0;
+    const streams = used.map((array) => recordsOf(array, from, step));
     try {
-      for (let row = 0; row < rows; row += step) {
+      for (let row = from; row < rows; row += step) {
         const records: Uint8Array[] = [];
         for (const stream of streams) records.push((await stream.next()).value);
         const columns = wanted.map(({ array, field, spec }): Column => {
           const { values } = decodeField(records[used.indexOf(array)], array.header.elementBytes, field);
           return { values, shape: spec.shape };
         });
-        yield { rows: Math.min(step, rows - row), columns };
+        yield { rows: Math.min(step, rows - row), columns, firstRow: row };
       }
     } finally {
       for (const stream of streams) await stream.return(undefined);
@@ -179,6 +189,7 @@ export const openNpy: OpenReader = async (source) => {
     place: source.name,
     size: source.size,
     compressed: false,
+    hasChecksum: false,
     open: () => storedStream(source, 0),
   };
   return readerOf(source.name, "npy", [await openArray("array", member)]);

@@ -10,7 +10,13 @@ export type ByteStream = Readonly<{
 }>;
 
 /** A whole file, or a member of an archive. */
-export type Member = Readonly<{ place: string; size: number; compressed: boolean; open(): ByteStream }>;
+export type Member = Readonly<{
+  place: string;
+  size: number;
+  compressed: boolean;
+  hasChecksum: boolean;
+  open(): ByteStream;
+}>;
 
 export function storedStream(source: ByteSource, start: number): ByteStream {
   let position = start;

@@ -102,7 +102,7 @@ function memberOf(source: ByteSource, entry: ListedEntry, zlib: ZipRoutines): Me
         : inflatedStream(source, start, entry.storedSize, zlib);
     return withChecksum(stream, place, entry, zlib);
   };
-  return { place, size: entry.size, compressed: entry.method !== stored, open };
+  return { place, size: entry.size, compressed: entry.method !== stored, hasChecksum: true, open };
 }
 
 export function readZip(source: ByteSource, zlib: ZipRoutines): Map<string, Member> {

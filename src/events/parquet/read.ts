@@ -97,11 +97,16 @@ async function describeLeaf(file: ParquetFile, leaf: Leaf): Promise<ColumnSpec |
 async function* readChunks(
   file: ParquetFile,
   wanted: readonly (readonly [Leaf, ColumnSpec])[],
+  fromRow = 0,
 ): AsyncGenerator<Chunk> {
   const { name } = file.source;
   let done = 0;
   try {
     for (const group of file.groups) {
+      if (done + Number(group.num_rows) <= fromRow) {
+        done += Number(group.num_rows);
+        continue;
+      }
       const [firstRow, streams] = [done, [] as Iterable<Column>[]];
       for (const [leaf, spec] of wanted) {
         const pages = await openPages(file, group, leaf);
@@ -114,8 +119,8 @@ async function* readChunks(
       for (const chunk of wanted.length > 0
         ? alignPieces(streams)
         : [{ rows: Number(group.num_rows), columns: [] }]) {
+        yield { ...chunk, firstRow: done };
         done += chunk.rows;
-        yield chunk;
       }
       if (done - firstRow !== Number(group.num_rows))
         throw damaged(name, `a row group of ${group.num_rows} rows gave ${done - firstRow}`);
@@ -151,10 +156,11 @@ export const openParquet: OpenReader = async (source, { zlib }) => {
       columns: [...readable.values()].map(([, spec]) => spec),
       unreadable: [...unreadable.values()],
       rows: rowsOf(file),
-      chunks: (names) =>
+      chunks: (names, wanted) =>
         readChunks(
           file,
           names.map((name) => readable.get(name) as readonly [Leaf, ColumnSpec]),
+          wanted?.from,
         ),
     };
   } catch (error) {

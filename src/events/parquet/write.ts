@@ -5,7 +5,7 @@ import { serializeTCompactProtocol } from "hyparquet-writer/src/thrift.js";
 import { snappyCompressor } from "hysnappy";
 import type { NumericArray } from "../../tensor/batch.ts";
 import { sizeOf } from "../../tensor/shape.ts";
-import { bytesOf, concatRows, convertValues, isText, rowsIn } from "../columns.ts";
+import { bytesOf, concatRows, convertValues, isText, rowsIn, sliceColumns } from "../columns.ts";
 import type { Column, ColumnSpec, CreateWriter, Values, ValueType } from "../types.ts";
 import { bitWidth } from "./pages.ts";
 import { lengthsKey } from "./schema.ts";
@@ -20,7 +20,7 @@ type RowGroup = Metadata["row_groups"][number];
 type ColumnChunk = RowGroup["columns"][number];
 
 const magic = new TextEncoder().encode("PAR1");
-const [groupValues, groupChunks] = [2 ** 20, 2 ** 12];
+const [groupValues, mostHeldPieces] = [2 ** 20, 2 ** 12];
 const [dataPage, plain, runLength] = [0, 0, 3];
 
 function leafElement(type: ValueType): Omit<SchemaElement, "name"> {
@@ -125,6 +125,27 @@ function footer(specs: readonly ColumnSpec[], groups: RowGroup[]): Uint8Array {
   return writer.getBytes();
 }
 
+/** A row counts its values, and one more for each list, so that empty lists also fill a group. */
+function valuesBefore(columns: readonly Column[], row: number): number {
+  return columns.reduce(
+    (total, { shape, offsets }) =>
+      total + (offsets ? offsets[row] * sizeOf(shape) + row : row * sizeOf(shape)),
+    0,
+  );
+}
+
+/** The fewest rows that hold so many values, or else all. */
+function rowsToFill(columns: readonly Column[], rows: number, values: number): number {
+  let [low, high] = [1, rows];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (valuesBefore(columns, middle) >= values) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+/** Row groups end where the rows say, however they arrive, so that equal rows give equal bytes. */
 export const createParquetWriter: CreateWriter = (sink, specs) => {
   const [compress, groups, held] = [snappyCompressor(), [] as RowGroup[], specs.map((): Column[] => [])];
   let [position, heldRows, heldValues] = [magic.length, 0, 0];
@@ -167,17 +188,25 @@ export const createParquetWriter: CreateWriter = (sink, specs) => {
     [heldRows, heldValues] = [0, 0];
   }
 
+  function hold(columns: readonly Column[], rows: number): void {
+    for (const [index, column] of columns.entries()) {
+      const pieces = held[index];
+      pieces.push(concatRows([{ ...column, values: convertValues(column.values, specs[index].type) }]));
+      if (pieces.length === mostHeldPieces) pieces.push(concatRows(pieces.splice(0)));
+    }
+    heldRows += rows;
+    heldValues += valuesBefore(columns, rows);
+  }
+
   return {
     write({ rows, columns }) {
-      if (rows === 0) return;
-      for (const [index, column] of columns.entries()) {
-        held[index].push(
-          concatRows([{ ...column, values: convertValues(column.values, specs[index].type) }]),
-        );
-        heldValues += Math.max(column.values.length, rows);
+      for (let start = 0; start < rows; ) {
+        const rest = sliceColumns(columns, start, rows);
+        const taken = rowsToFill(rest, rows - start, groupValues - heldValues);
+        hold(sliceColumns(rest, 0, taken), taken);
+        if (heldValues >= groupValues) writeGroup();
+        start += taken;
       }
-      heldRows += rows;
-      if (heldValues >= groupValues || held[0].length >= groupChunks) writeGroup();
     },
     finish() {
       writeGroup();
