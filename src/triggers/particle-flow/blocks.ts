@@ -1,6 +1,15 @@
 /** The small layers that the encoder, the backbones and the heads share. */
 
-import { type Activation, dense, dropout, type Layer, layer, layerNorm, type Network } from "../../train.ts";
+import {
+  type Activation,
+  dense,
+  dropout,
+  type Initial,
+  type Layer,
+  layer,
+  layerNorm,
+  type Network,
+} from "../../train.ts";
 
 export const activationNames = ["elu", "relu", "relu6", "leakyrelu", "gelu"] as const;
 export type ActivationName = (typeof activationNames)[number];
@@ -26,12 +35,12 @@ export function scoped<Result>(net: Network, name: string, build: () => Result):
 }
 
 /** Linear, activation, layer norm, dropout, linear. */
-export function ffn(name: string, outputs: number, options: BlockOptions): Layer {
+export function ffn(name: string, outputs: number, options: BlockOptions, outputInitial?: Initial): Layer {
   const layers = [
     dense(options.width, { name: "hidden", activation: activations[options.activation] }),
     layerNorm({ name: "norm" }),
     dropout(options.dropout),
-    dense(outputs, { name: "output" }),
+    dense(outputs, { name: "output", initial: outputInitial }),
   ];
   return layer("ffn", { name }, (net, value) => net.chain(value, ...layers));
 }
@@ -59,11 +68,27 @@ export function swiGlu(net: Network, value: number, width: number, outputs: numb
   });
 }
 
-export function activationOf(name: ActivationName): Activation {
-  return activations[name];
-}
-
 /** Splits the last axis into heads. */
 export function inHeads(net: Network, value: number, heads: number): number {
   return net.reshape(value, [...net.shapeOf(value).slice(0, -1), heads, channelsOf(net, value) / heads]);
+}
+
+export function joinHeads(net: Network, value: number): number {
+  const shape = net.shapeOf(value);
+  return net.reshape(value, [...shape.slice(0, -2), shape[shape.length - 2] * channelsOf(net, value)]);
+}
+
+/** 0, 1, ... up to but not including `length`. */
+export function counting(net: Network, length: number): number {
+  return net.constant(Array.from({ length }, (_, at) => at));
+}
+
+export function identityMatrix(net: Network, size: number): number {
+  const ones = Array.from({ length: size * size }, (_, at) => Number(at % (size + 1) === 0));
+  return net.constant(ones, [size, size]);
+}
+
+/** Adds a last axis of length 1. */
+export function asColumn(net: Network, value: number): number {
+  return net.reshape(value, [...net.shapeOf(value), 1]);
 }

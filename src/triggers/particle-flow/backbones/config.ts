@@ -166,7 +166,10 @@ const liteptFields = z.strictObject({
 
 function checkStages(section: z.output<typeof liteptFields>, context: z.RefinementCtx): void {
   const stages = section.enc_depths.length;
-  if (stages === 0) return refuse(context, ["enc_depths"], "there is no stage: give at least one depth");
+  if (stages === 0) {
+    refuse(context, ["enc_depths"], "there is no stage: give at least one depth");
+    return;
+  }
   for (const [field, list] of Object.entries(section)) {
     if (!Array.isArray(list) || field === "order") continue;
     const needed = field.startsWith("enc_") ? stages : stages - 1;
