@@ -27,6 +27,11 @@ const catalog: readonly Entry[] = [
     load: () => import("./overlap-muons/trigger.ts"),
   },
   {
+    name: "particle-flow",
+    summary: "MLPF: particles from tracks and clusters or from hits, judged on jets and missing momentum",
+    load: () => import("./particle-flow/trigger.ts"),
+  },
+  {
     name: "ringer",
     summary: "electrons against jets, from calorimeter rings, ICA and a small network",
     load: () => import("./ringer/trigger.ts"),

@@ -1,6 +1,7 @@
 import { InputError } from "../index.ts";
 import { parseJson, readJson } from "../toolkit.ts";
 import { loadTrigger } from "./catalog.ts";
+import { overlaid } from "./overlay.ts";
 import type { Trigger } from "./types.ts";
 
 export type Settings = Readonly<{
@@ -10,16 +11,6 @@ export type Settings = Readonly<{
 }>;
 
 export const configFile = "config.json";
-
-function isRecord(value: unknown): value is Readonly<Record<string, unknown>> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
-function overlaid(base: unknown, changes: unknown): unknown {
-  if (!isRecord(base) || !isRecord(changes)) return changes;
-  const changed = Object.entries(changes).filter(([, value]) => value !== undefined);
-  return { ...base, ...Object.fromEntries(changed.map(([key, value]) => [key, overlaid(base[key], value)])) };
-}
 
 /** Keys that `config` leaves out come from `base`, and then from the defaults. */
 export function readConfig(

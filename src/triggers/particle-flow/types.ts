@@ -38,6 +38,8 @@ export type FlowEvent = Readonly<{
   /** Row-major, `count` rows of `width` measured or derived features, in the order of `elementColumns` first. */
   elements: Float32Array;
   width: number;
+  /** Eta and phi at which each element meets the calorimeter, where the file gives them. */
+  atCalorimeter?: Float32Array | undefined;
   truth?: Truth | undefined;
   /** The rule-based reconstruction. */
   candidates?: readonly Particle[] | undefined;

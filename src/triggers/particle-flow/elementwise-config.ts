@@ -1,0 +1,47 @@
+/** The options of the element-wise output. */
+
+import { z } from "zod";
+
+const headModes = [
+  "direct",
+  "additive",
+  "multiplicative",
+  "linear",
+  "direct-elemtype",
+  "direct-elemtype-split",
+  "linear-elemtype",
+  "none",
+] as const;
+export type HeadMode = (typeof headModes)[number];
+
+function mode(usual: HeadMode, quantity: string): z.ZodDefault<z.ZodType<HeadMode, HeadMode>> {
+  return z.enum(headModes).default(usual).describe(`The element-wise head of ${quantity}.`);
+}
+
+export const elementwiseFields = {
+  pt_mode: mode("direct-elemtype", "log pT"),
+  eta_mode: mode("none", "eta. With none, a particle has its element's"),
+  sin_phi_mode: mode("none", "sin phi"),
+  cos_phi_mode: mode("none", "cos phi"),
+  energy_mode: mode(
+    "direct-elemtype",
+    "the part of log E that is due to mass. With none, particles are massless",
+  ),
+  presence_gamma: z
+    .number()
+    .min(0)
+    .max(10)
+    .default(0)
+    .describe("Makes the element-wise presence loss focal. Hit recipes have 2."),
+  presence_threshold: z
+    .number()
+    .gt(0)
+    .lt(1)
+    .default(0.5)
+    .describe("An element gives a particle if P(present) is above this. Lower finds more, and more fakes."),
+  jet_loss_weight: z
+    .number()
+    .min(0)
+    .default(1)
+    .describe("Of an element-wise loss on the summed pT in each true jet. It is not part of MLPF."),
+};

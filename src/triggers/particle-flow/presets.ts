@@ -1,0 +1,27 @@
+/** MLPF's published recipes. Each lists the keys in which it differs from the default config. */
+
+/** What all of them have in place of the shipped model's choices. */
+const published = {
+  attention: { num_convs: 3, num_heads: 16, head_dim: 16, activation: "elu" },
+  standardize_inputs: false,
+  pt_mode: "direct-elemtype-split",
+  eta_mode: "linear",
+  sin_phi_mode: "linear",
+  cos_phi_mode: "linear",
+  energy_mode: "direct-elemtype-split",
+  jet_loss_weight: 0,
+  merge_radius: 0,
+  augment: false,
+  num_steps: 100_000,
+};
+
+export const presets = {
+  "pyg-clic-v1": { ...published, dataset: "clic", lr: 5e-4 },
+  "pyg-cld-v1": { ...published, dataset: "cld", lr: 5e-4 },
+  "pyg-cms-v1": { ...published, dataset: "cms", lr: 4e-4 },
+  "pyg-clic-hits-v1": { ...published, dataset: "clic_hits", lr: 1e-4, presence_gamma: 2 },
+  "pyg-cld-hits-v1": { ...published, dataset: "cld_hits", lr: 1e-4, presence_gamma: 2 },
+} as const;
+
+export type PresetName = keyof typeof presets;
+export const presetNames = Object.keys(presets) as PresetName[];

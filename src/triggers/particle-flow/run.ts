@@ -1,0 +1,111 @@
+import { setImmediate } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
+import { type Batch, createEventWriter, InputError } from "../../index.ts";
+import { writingTask } from "../../toolkit.ts";
+import type { Outcome, RunRequest } from "../types.ts";
+import type { Config } from "./config.ts";
+import { reconstruct } from "./model.ts";
+import { readFlowEvents } from "./read.ts";
+import type { FlowEvent, Particle } from "./types.ts";
+import { readModel } from "./weights.ts";
+
+const kinematicColumns = ["pt", "eta", "phi", "energy"] as const;
+const columns = [
+  { name: "event", shape: [], type: "int64" },
+  { name: "pid", shape: [], type: "int32" },
+  ...kinematicColumns.map((name) => ({ name, shape: [] })),
+] as const;
+
+/** Hashes and seeds break ties by position, so the file's order must not reach them. */
+function inFixedOrder(event: FlowEvent): FlowEvent {
+  const { count, width, elements: given } = event;
+  const order = Array.from({ length: count }, (_, element) => element * width).sort((left, right) => {
+    for (let column = 0; column < width; column++)
+      if (given[left + column] !== given[right + column]) return given[left + column] - given[right + column];
+    return 0;
+  });
+  const elements = new Float32Array(count * width);
+  for (const [at, start] of order.entries()) elements.set(given.subarray(start, start + width), at * width);
+  return { ...event, elements };
+}
+
+function numberOf({ id }: FlowEvent): bigint {
+  if (BigInt.asIntN(64, BigInt(id)) === BigInt(id)) return BigInt(id);
+  throw new InputError(
+    `event ${id}`,
+    "its number does not fit a signed 64-bit integer",
+    "Give smaller event numbers.",
+  );
+}
+
+/** Each event's particles come by falling pT. */
+function rowsOf(events: readonly FlowEvent[], found: readonly Particle[][]): Batch {
+  const particles = found.flatMap((own) => own.toSorted((left, right) => right.pt - left.pt));
+  const ids = new BigInt64Array(particles.length);
+  let filled = 0;
+  for (const [at, { length }] of found.entries()) {
+    ids.fill(numberOf(events[at]), filled, filled + length);
+    filled += length;
+  }
+  const kinematics = kinematicColumns.map(
+    (name) => new Float32Array(particles.map((particle) => particle[name])),
+  );
+  return {
+    events: particles.length,
+    tensors: [ids, new Int32Array(particles.map(({ pid }) => pid)), ...kinematics],
+  };
+}
+
+/** The thresholds are the only options that a trained model leaves open. */
+function withThresholds(stored: Config, given: Config): Config {
+  const { presence_threshold } = given.set_decoder;
+  return {
+    ...stored,
+    presence_threshold: given.presence_threshold,
+    set_decoder: { ...stored.set_decoder, presence_threshold },
+  };
+}
+
+function warnOfUnused(used: Config, given: Config): string[] {
+  // A study settles the dataset from its files.
+  const keys = (Object.keys(given) as (keyof Config)[]).filter(
+    (key) => key !== "dataset" && !isDeepStrictEqual(used[key], given[key]),
+  );
+  return keys.length > 0
+    ? [
+        `The model was trained with other values of ${keys.join(", ")}, and keeps them. Only presence_threshold can change in a run.`,
+      ]
+    : [];
+}
+
+/** Writes one row for each particle, with the events in the order of the files. */
+export async function run({ config, weights, data, out, options }: RunRequest<Config>): Promise<Outcome> {
+  if (options.keep?.length)
+    throw new InputError(
+      "--keep",
+      "the rows written are particles, not events",
+      'Leave it out, and join the files on "event".',
+    );
+  const { engine, threads } = options;
+  const model = readModel(weights, { engine, threads, adjust: (stored) => withThresholds(stored, config) });
+  const writer = await createEventWriter(out, columns, { inputs: [data].flat() });
+  const counts = { Events: 0, elements: 0, particles: 0 };
+  const reading = { ...options, withTruth: false, trainedWidth: model.layout.width };
+  try {
+    for await (const { events, progress } of readFlowEvents(data, model.config, reading)) {
+      const rows = rowsOf(events, await reconstruct(model, events.map(inFixedOrder)));
+      if (rows.events > 0) writer.write(rows);
+      counts.Events += events.length;
+      for (const { count } of events) counts.elements += count;
+      counts.particles += rows.events;
+      options.onProgress?.({ task: writingTask, share: progress });
+      // Gives an interrupt its turn.
+      await setImmediate();
+    }
+    writer.finish();
+  } finally {
+    writer.abort();
+    model.trainer.close();
+  }
+  return { counts, warnings: warnOfUnused(model.config, config) };
+}
