@@ -2,23 +2,13 @@
 
 import { Random } from "../../../index.ts";
 import type { Network } from "../../../train.ts";
-import { asColumn } from "../blocks.ts";
+import { angleOf, asColumn } from "../blocks.ts";
 import { type Elements, elementColumns } from "../types.ts";
 import { blocksInEvent, quotient } from "./step.ts";
 
 /** `coordinates` and `ranks` are [eta, phi]. `paddedCount` is the size of the element's event, in whole blocks. */
 export type Directions = Readonly<{ coordinates: number; ranks: number; paddedCount: number }>;
 type TableConfig = Readonly<{ n_hashes: number; num_heads: number; num_regions: number }>;
-
-/** atan2, from the tangent of the half angle, which needs no division by zero. */
-function angleOf(net: Network, sine: number, cosine: number): number {
-  const length = net.apply("sqrt", net.add(net.multiply(sine, sine), net.multiply(cosine, cosine)));
-  const across = net.clip(net.add(length, net.apply("abs", cosine)), 1e-30, Infinity);
-  const near = net.affine(net.apply("atan", net.divide(sine, across)), 2);
-  const isNegative = (value: number): number => net.arithmetic("less", value, net.scalar(0));
-  const halfTurn = net.where(isNegative(sine), net.scalar(-Math.PI), net.scalar(Math.PI));
-  return net.where(isNegative(cosine), net.subtract(halfTurn, near), near);
-}
 
 export function directionsOf(net: Network, { raw, rows }: Elements, blockSize: number): Directions {
   const { eta, sinPhi, cosPhi } = elementColumns;
