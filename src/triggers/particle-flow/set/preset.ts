@@ -1,0 +1,26 @@
+/** MLPF's `pyg-cld-hits-heptv2-set-v1`, as the keys in which it differs from the published element-wise recipes. */
+export const cldHitsPreset = {
+  dataset: "cld_hits",
+  hit_feature_engineering: { tracker_neighborhood: true },
+  conv_type: "heptv2",
+  heptv2: { embedding_dim: 256, num_convs: 6 },
+  task_queries: false,
+  output_mode: "set",
+  set_decoder: {
+    num_slots: 256,
+    num_layers: 4,
+    query_init: "input-conditioned",
+    tracker_query_fraction: 0.6,
+    proposal_mode: "grid-diverse",
+    use_aggregate_anchors: true,
+    local_attention_radius: 0.4,
+    hit_grouping: true,
+    matcher: { geometry: 2 },
+    cardinality_loss_weight: 0.05,
+    auxiliary_loss_weight: 0.25,
+  },
+  optimizer: "lamb",
+  lr: 1e-3,
+  num_steps: 50_000,
+  batch_size: 64,
+} as const;

@@ -1,0 +1,35 @@
+import type { Network, Rows } from "../../../train.ts";
+import { angleOf } from "../blocks.ts";
+import { type Elements, elementColumns } from "../types.ts";
+import { column, equals } from "./tensors.ts";
+
+export type Direction = Readonly<{ eta: number; phi: number }>;
+
+/** Single numbers for each element. `pt` and `energy` are magnitudes. */
+export type Measured = Direction &
+  Readonly<{ type: number; isTracker: number; isCalorimeter: number; pt: number; energy: number }>;
+
+/** What every part of the set decoder looks at. `memory` is the backbone's embedding of each element. */
+export type Scene = Readonly<{
+  elements: Elements;
+  areHits: boolean;
+  measured: Measured;
+  memory: number;
+  slots: Rows;
+}>;
+
+export const etaLimit = 10;
+
+export function measure(net: Network, { raw }: Elements): Measured {
+  const read = (name: keyof typeof elementColumns): number => column(net, raw, elementColumns[name]);
+  const type = read("type");
+  return {
+    type,
+    isTracker: equals(net, type, 1),
+    isCalorimeter: equals(net, type, 2),
+    pt: net.apply("abs", read("pt")),
+    energy: net.apply("abs", read("energy")),
+    eta: net.clip(read("eta"), -etaLimit, etaLimit),
+    phi: angleOf(net, read("sinPhi"), read("cosPhi")),
+  };
+}
