@@ -1,4 +1,5 @@
 import { MemoryPlan } from "./memory.ts";
+import { haveSameCode } from "./same-code.ts";
 import {
   type Address,
   type Arithmetic,
@@ -39,6 +40,8 @@ export class KernelBuilder {
   readonly target: Target;
   readonly memory = new MemoryPlan();
   readonly #functions: KernelFunction[] = [];
+  readonly #ramps = new Map<number, number>();
+  #scratch: number | undefined;
   #registers: Register[] = [];
   #body: Instruction[] = [];
 
@@ -55,14 +58,24 @@ export class KernelBuilder {
     return this.#registers.length;
   }
 
+  /** The address of room for one vector of any element. Whatever else is emitted may overwrite it. */
+  get scratch(): number {
+    this.#scratch ??= this.memory.reserve(8 * this.target.lanes);
+    return this.#scratch;
+  }
+
   /** Defines a function that the host can call. It has as many arguments as `emit` declares. */
   entry(name: string, emit: (...parameters: Value[]) => void): void {
     this.#define(name, emit);
   }
 
-  /** Puts code that uses no outer values in a function of its own: compilers are slow on long ones. */
+  /** Puts code that uses no outer values in a function of its own: compilers are slow on long ones. Equal code is kept once. */
   outline(emit: () => void): void {
-    const callee = this.#define(undefined, emit);
+    const last = this.#define(undefined, emit);
+    const callee = this.#functions.findIndex(
+      (other, at) => at === last || (other.name === undefined && haveSameCode(other, this.#functions[last])),
+    );
+    if (callee < last) this.#functions.pop();
     this.#body.push({ op: "call", callee });
   }
 
@@ -155,7 +168,9 @@ export class KernelBuilder {
   /** The vector 0, step, 2 * step and so on. */
   ramp(step: number): Value {
     const values = Array.from({ length: this.target.lanes }, (_, lane) => lane * step);
-    return this.load({ element: "i32", vector: true }, fixed(this.memory.table("i32", values)));
+    const address = this.#ramps.get(step) ?? this.memory.table("i32", values);
+    this.#ramps.set(step, address);
+    return this.load({ element: "i32", vector: true }, fixed(address));
   }
 
   arithmetic(operator: Arithmetic, left: Operand, right: Operand): Value {
@@ -238,7 +253,7 @@ export class KernelBuilder {
     };
     const wide = this.convert(value, "f64");
     if (!value.vector) return this.convert(call(wide), value.element);
-    const scratch = this.memory.reserve(8 * this.target.lanes);
+    const { scratch } = this;
     this.store(fixed(scratch), wide);
     this.loop(0, 8 * this.target.lanes, 8, (base) => {
       this.store({ base, offset: scratch }, call(this.load(kind, { base, offset: scratch })));

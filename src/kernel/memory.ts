@@ -14,8 +14,8 @@ const pageBytes = 65536;
 const maxBytes = 2 ** 31 - pageBytes;
 
 /** Integers that do not fit keep their low bits. */
-function arrayOf(element: Element, values: Numbers, length: number): ElementArray {
-  const array = new arrayTypes[element](length);
+function arrayOf(element: Element, values: Numbers): ElementArray {
+  const array = new arrayTypes[element](values.length);
   for (let index = 0; index < values.length; index++) {
     const value = values[index];
     if (element === "i64") array[index] = BigInt(value);
@@ -44,10 +44,14 @@ export class MemoryPlan {
 
   /** Zeros fill the table up to `length`. */
   table(element: Element, values: Numbers, length = values.length): number {
-    const bytes = new Uint8Array(arrayOf(element, values, length).buffer);
-    const address = this.reserve(bytes.length);
-    this.tables.push({ address, bytes });
+    const address = this.reserve(length * arrayTypes[element].BYTES_PER_ELEMENT);
+    this.fill(address, element, values);
     return address;
+  }
+
+  /** Says what reserved memory holds at the start. */
+  fill(address: number, element: Element, values: Numbers): void {
+    this.tables.push({ address, bytes: new Uint8Array(arrayOf(element, values).buffer) });
   }
 }
 

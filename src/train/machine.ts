@@ -22,9 +22,13 @@ type Arena = "values" | "changes" | "first" | "second";
 const wakingCycles = 300_000;
 const exchangeCycles = 6;
 
-/** Growing means compiling again, so it goes in large strides. */
+/** Past this many rows, memory counts for more than the time to plan a kernel again. */
+const manyRows = 2 ** 15;
+
+/** Growing means planning again, so it goes in large strides. */
 function roomFor(needed: number, isFixed: boolean): number {
-  return isFixed ? Math.max(1, needed) : 2 ** Math.ceil(Math.log2(1.25 * needed + 1));
+  if (isFixed) return Math.max(1, needed);
+  return needed > manyRows ? Math.ceil(1.125 * needed) : 2 ** Math.ceil(Math.log2(1.25 * needed + 1));
 }
 
 function capacitiesFor(net: NetworkGraph, shipment: Shipment, earlier: Capacities | undefined): Capacities {

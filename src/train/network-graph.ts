@@ -41,6 +41,7 @@ export type Extreme = "minimum" | "maximum";
 export type Meaning = Readonly<
   | { kind: "position" | "rank" | "find" | "gather" | "members" | "matMulByEvent" | "outerSum" }
   | { kind: "group" | "bin"; rows: Rows }
+  | { kind: "gatherProduct" }
   | { kind: "count"; from: Rows }
   | { kind: "scatter"; reduction: "sum" | "maximum"; from: Rows }
   | { kind: "host"; name: string }

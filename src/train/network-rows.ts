@@ -2,6 +2,7 @@ import { describeShape, type Shape, sameShape, sizeOf } from "../tensor/shape.ts
 import { callHost, type HostArrays, type HostRoutine } from "./graph/routine.ts";
 import { gatherRows, type Pointing, scatterRows } from "./graph/rows.ts";
 import * as host from "./host/routines.ts";
+import { matMulByEvent, outerSum } from "./kernels/event-products.ts";
 import { type Custom, events, type Link, type Meaning, NetworkGraph, type Rows } from "./network-graph.ts";
 
 type Reduction = "sum" | "mean" | "maximum";
@@ -137,6 +138,39 @@ export class RowNetwork extends NetworkGraph {
       rows,
       members: this.#onHost({ kind: "members" }, host.rowsInOrder(this.origin), [ranks], [size], rows),
     };
+  }
+
+  /** Each row of `value`, [K], times the matrix [K, S] of its event. Unlike `take`, it copies no matrix. */
+  matMulByEvent(value: number, matrix: number): number {
+    const link = this.eventOf(this.rowsOf(value));
+    const [terms = 1, columns = 1] = this.shapeOf(matrix);
+    this.#requireRows(matrix, events, link);
+    this.#requireShape(matrix, [terms, columns]);
+    this.#requireShape(value, [terms]);
+    if (terms === 1 || columns === 1) return this.matMul(value, this.take(matrix, link));
+    return this.custom({
+      meaning: { kind: "matMulByEvent" },
+      operands: [value, matrix],
+      results: [{ shape: [columns], rows: link.from }],
+      lower: ([left, right]) => [matMulByEvent(left, right)],
+    })[0];
+  }
+
+  /** For each event, the sum over its rows of the outer product of `left`, [K], and `right`, [S]. */
+  outerSum(left: number, right: number): number {
+    const link = this.eventOf(this.rowsOf(left));
+    const [height, width] = [left, right].map((value) => sizeOf(this.shapeOf(value)));
+    this.#requireRows(right, link.from, link);
+    this.#requireShape(left, [height]);
+    this.#requireShape(right, [width]);
+    if (height === 1 || width === 1)
+      return this.segment("sum", this.multiply(this.reshape(left, [height, 1]), right), link);
+    return this.custom({
+      meaning: { kind: "outerSum" },
+      operands: [left, right],
+      results: [{ shape: [height, width], rows: events }],
+      lower: ([down, across]) => [outerSum(down, across)],
+    })[0];
   }
 
   /** Runs TypeScript on each event between kernels. `compute` fills the outputs, which start as zeros. */

@@ -5,6 +5,7 @@ import { arrayOf, asFloats, checkEventCount, firstNonFinite, notFinite, startsOf
 import type { HostEvent, HostRoutine } from "./graph/routine.ts";
 import { longAxes, rowsIn } from "./graph/tensor.ts";
 import { readStrided, type Strided, writeStrided } from "./host/strided.ts";
+import { rowFields } from "./kernels/emit.ts";
 import type { Plan } from "./kernels/lower.ts";
 import type { Place } from "./kernels/ports.ts";
 import type { Argument, Call } from "./kernels/steps.ts";
@@ -79,14 +80,14 @@ export class Replica {
     for (const [rows, address] of this.#plan.starts) {
       const starts = this.#integers.subarray(address / 4, address / 4 + end - first + 1);
       this.#starts.set(rows, starts);
-      this.#integers[this.#fieldsOf(rows) + 2] = address;
+      this.#integers[this.#fieldOf(rows, "starts")] = address;
       if (rows.derived) continue;
       const before = shipment.before(rows, first);
       for (let event = first; event <= end; event++)
         starts[event - first] = shipment.before(rows, event) - before;
       this.#setCount(rows, before);
     }
-    for (const [source, address] of this.#plan.sources) {
+    for (const [source, { address }] of this.#plan.sources) {
       if ("from" in source) this.#loadLink(source, address, shipment, first, end);
       else this.#loadFeed(source, address, shipment, first, end);
     }
@@ -130,8 +131,8 @@ export class Replica {
       for (let column = 0; column < width; column++) this.floats[line + column] = values[from++];
   }
 
-  #fieldsOf(rows: Rows): number {
-    return (this.#plan.rows.get(rows) as number) / 4;
+  #fieldOf(rows: Rows, name: keyof typeof rowFields): number {
+    return (this.#plan.rows.get(rows) as number) / 4 + rowFields[name];
   }
 
   #startsOf(rows: Rows): Int32Array {
@@ -139,16 +140,17 @@ export class Replica {
   }
 
   #countOf(rows: Rows): number {
-    return this.#integers[this.#fieldsOf(rows)];
+    return this.#integers[this.#fieldOf(rows, "count")];
   }
 
   /** The rows of this thread and of all before it. */
   #endOf(rows: Rows): number {
-    return this.#integers[this.#fieldsOf(rows) + 1] + this.#countOf(rows);
+    return this.#integers[this.#fieldOf(rows, "before")] + this.#countOf(rows);
   }
 
   #setCount(rows: Rows, before: number): void {
-    this.#integers.set([this.#startsOf(rows).at(-1) as number, before], this.#fieldsOf(rows));
+    this.#integers[this.#fieldOf(rows, "count")] = this.#startsOf(rows).at(-1) as number;
+    this.#integers[this.#fieldOf(rows, "before")] = before;
   }
 
   #describe(event: number): HostEvent {

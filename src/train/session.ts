@@ -17,6 +17,8 @@ export type TrainingState = Readonly<Record<(typeof arenas)[number], Weights>> &
 /** Takes training steps. The state lives in the kernel's memory once there is a kernel. */
 export class Session {
   steps = 0;
+  /** Changes whenever the variables may have. */
+  version = 0;
   readonly #net: Network;
   readonly #optimizer: Optimizer;
   readonly #options: MachineOptions;
@@ -61,6 +63,7 @@ export class Session {
 
   restore(state: TrainingState): void {
     [this.#parked, this.steps] = [state, state.steps];
+    this.version++;
     for (const arena of arenas) this.#machine?.load(state[arena], arena);
   }
 
@@ -69,6 +72,7 @@ export class Session {
     const shipment = new Shipment(this.#net, batch);
     if (batch.events === 0) return;
     const machine = this.#machine?.fits(shipment) ? this.#machine : await this.#grow(shipment);
+    this.version++;
     for (const variable of this.#scheduled)
       machine.write("values", variable, [variable.schedule?.(share) as number]);
     machine.run(shipment, this.#noiseKey);

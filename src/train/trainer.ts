@@ -30,6 +30,22 @@ type Purpose = "metrics" | "outputs" | "ranges";
 
 /** About how many elements a batch of predictions may fill. */
 const predictionElements = 2 ** 21;
+/** Deep networks on rows go past that, up to 16 times, for this many rows: fewer would not repay reading the weights. */
+const predictionRows = 2048;
+
+function eventsPerPrediction(net: Network, { counts = {}, events }: Examples): number {
+  const means = Object.values(counts).map(
+    (own) => Array.from(own).reduce((sum, count) => sum + count, 0) / events,
+  );
+  const rowsPerEvent = Math.max(1, ...means);
+  const elements = net.nodes.reduce(
+    (sum, { shape }, node) => sum + (net.rowsOf(node) ? sizeOf(shape) : 0),
+    1,
+  );
+  const fitting = predictionElements / elements;
+  const rows = means.length > 0 ? Math.max(fitting, Math.min(predictionRows, 16 * fitting)) : fitting;
+  return Math.min(1024, Math.ceil(rows / rowsPerEvent)) || 1;
+}
 
 /** Holds a network's weights and trains them. Kernels are compiled when they are first needed. */
 export class Trainer {
@@ -38,6 +54,8 @@ export class Trainer {
   readonly #session: Session;
   readonly #options: MachineOptions;
   readonly #machines = new Map<Purpose, Machine>();
+  /** The version of the weights that each machine holds. */
+  readonly #versions = new WeakMap<Machine, number>();
   readonly #jobs = new Map<Purpose, Job>();
   readonly #variableCount: number;
 
@@ -85,7 +103,7 @@ export class Trainer {
   /** The loss and the metrics in evaluation mode. */
   async evaluate(batches: Batches): Promise<Metrics> {
     const sums = metricNodes(this.#net).map(() => 0);
-    await this.#run("metrics", batches, this.weights(), async (machine, shipment) => {
+    await this.#run("metrics", batches, async (machine, shipment) => {
       for (const at of sums.keys()) sums[at] += machine.number(at);
       const { loss } = metricsOf(this.#net, sums);
       if (Number.isFinite(loss)) return;
@@ -99,21 +117,9 @@ export class Trainer {
   /** Each output in evaluation mode, row after row. */
   async predict(data: Examples): Promise<Record<string, Float64Array>> {
     const net = this.#net;
-    const rowsPerEvent = Math.max(
-      1,
-      ...Object.values(data.counts ?? {}).map(
-        (counts) => Array.from(counts).reduce((sum, count) => sum + count, 0) / data.events,
-      ),
-    );
-    const elements =
-      rowsPerEvent *
-      net.nodes.reduce((sum, { shape }, node) => sum + (net.rowsOf(node) ? sizeOf(shape) : 0), 1);
-    const batches = inBatches(data, Math.min(1024, Math.ceil(predictionElements / (elements || 1))), {
-      shuffle: false,
-      net,
-    });
+    const batches = inBatches(data, eventsPerPrediction(net, data), { shuffle: false, net });
     const parts = net.outputs.map((): Numbers[] => []);
-    await this.#run("outputs", batches, this.weights(), (machine) => {
+    await this.#run("outputs", batches, (machine) => {
       for (const [at, place] of machine.plan.results.entries()) parts[at].push(...machine.parts(place));
     });
     return Object.fromEntries(net.outputs.map(({ name }, at) => [name, joined(parts[at])]));
@@ -125,12 +131,13 @@ export class Trainer {
     if (states.length === 0) return;
     const weights = { ...this.weights() };
     for (const { name, initial } of states) weights[name] = initial;
-    await this.#run("ranges", batches, weights, (machine) => {
+    const keep = (machine: Machine): void => {
       for (const state of states) {
         weights[state.name] = Float32Array.from(machine.read("changes", state));
         machine.write("values", state, weights[state.name]);
       }
-    });
+    };
+    await this.#run("ranges", batches, keep, weights);
     this.load(weights);
   }
 
@@ -222,9 +229,10 @@ export class Trainer {
   async #run(
     purpose: Purpose,
     batches: Batches,
-    weights: Weights,
     collect: (machine: Machine, shipment: Shipment) => unknown,
+    otherWeights?: Weights,
   ): Promise<void> {
+    this.#requireSameNetwork();
     let ready: Machine | undefined;
     for await (const batch of batches.read(new Random(this.#net.seed))) {
       const shipment = new Shipment(this.#net, batch);
@@ -236,7 +244,10 @@ export class Trainer {
         this.#machines.set(purpose, machine);
         earlier?.close();
       }
-      if (machine !== ready) machine.load(weights);
+      const { version } = this.#session;
+      if (otherWeights ? machine !== ready : this.#versions.get(machine) !== version)
+        machine.load(otherWeights ?? this.weights());
+      this.#versions.set(machine, version);
       ready = machine;
       machine.run(shipment);
       await collect(machine, shipment);

@@ -1,7 +1,11 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { printWasm, wasmTarget } from "../../src/kernel/wasm.ts";
+import { createJob } from "../../src/train/graph/job.ts";
 import { RowSorter } from "../../src/train/host/sort.ts";
-import { batchNorm, dense, dropout, Network, Trainer } from "../../src/train.ts";
+import { lowerJob } from "../../src/train/kernels/lower.ts";
+import { events } from "../../src/train/network-graph.ts";
+import { adam, batchNorm, dense, dropout, Network, sequence, Trainer } from "../../src/train.ts";
 import { expectGradientsToMatch, largestGap, minimizeMixture, normals } from "./support.ts";
 
 const lexically = (left, right) => left.map((key, at) => Math.sign(key - right[at]) || 0).find(Boolean) ?? 0;
@@ -147,6 +151,45 @@ function deepNetwork(width) {
 
 test("gradients pass through derived rows and indices", async () => {
   await expectGradientsToMatch(deepNetwork(3), cloud([9, 0, 14]));
+});
+
+test.each([
+  [1, 2],
+  [5, 19],
+])(
+  "products with an event's %i by %i matrix equal those with copies, and have gradients",
+  async (height, width) => {
+    const { net, points, x } = cloudNetwork();
+    const [left, right] = [height, width].map((units) => net.chain(x, dense(units, { activation: "tanh" })));
+    const link = net.eventOf(points);
+    const copied = net.segment("sum", net.multiply(net.reshape(left, [height, 1]), right), link);
+    const product = net.matMulByEvent(left, net.outerSum(left, right));
+    net.output("product", product);
+    net.output("copied", net.matMul(left, net.take(copied, link)));
+    minimizeMixture(net, net.affine(product, 0.01));
+    const batch = cloud([3, 0, 140, 1]);
+    const outputs = await new Trainer(net, { engine: "wasm" }).predict(batch);
+    expect(largestGap(outputs.product, outputs.copied)).toBeLessThan(1e-3);
+    await expectGradientsToMatch(net, batch);
+  },
+);
+
+test("more layers of a kind, and room for more rows, need no more code", () => {
+  const kernelOf = (layers, room) => {
+    const { net, points, x } = cloudNetwork();
+    const stack = Array.from({ length: layers }, () =>
+      sequence(dense(8, { activation: "gelu" }), dropout(0.1)),
+    );
+    minimizeMixture(net, net.chain(x, ...stack));
+    const capacities = new Map([
+      [events, room],
+      [points, 10 * room],
+    ]);
+    const request = { element: "f32", capacities, optimizer: adam() };
+    return lowerJob(net, createJob(net, "training", []), request, wasmTarget).kernel;
+  };
+  expect(kernelOf(9, 4).functions.length).toBe(kernelOf(4, 4).functions.length);
+  expect(printWasm(kernelOf(4, 900), false)).toEqual(printWasm(kernelOf(4, 4), false));
 });
 
 test("two threads take the step that one would", async () => {

@@ -10,20 +10,22 @@ import { createTensor, type Extent, longAxes, type Rule, type Tensor } from "./t
 /** A tensor in memory. Strides count elements: 1 on the last long axis, and 0 where it is short or repeats. */
 export type Stored = Readonly<{ address: Index; shape: Extent; strides: readonly number[] }>;
 
-export type RoutineFrame = Readonly<{
+/** What the code of every step can ask for. */
+export type Frame = Readonly<{
   builder: KernelBuilder;
   element: Element;
-  operands: readonly Stored[];
-  /** Their lines are padded to whole vectors. They and the scratch start out holding anything. */
-  results: readonly Stored[];
-  scratch: readonly Index[];
-  /** 256 bytes that never move, for passing values to an outlined function. */
-  cells: Index;
   /** How many this thread has. */
   countOf(rows: Rows): Value;
+  /** How many the threads before this one have. */
+  rowsBefore(rows: Rows): Value;
   /** An event's first row. One past the last event, it is the end. */
   startOf(rows: Rows, event: Value): Value;
+  noiseKeyWith(salt: number): Value;
 }>;
+
+/** The results' lines are padded to whole vectors. They and the scratch start out holding anything. */
+export type RoutineFrame = Frame &
+  Readonly<{ operands: readonly Stored[]; results: readonly Stored[]; scratch: readonly Index[] }>;
 
 export type KernelRoutine = Readonly<{
   emit(frame: RoutineFrame): void;

@@ -12,7 +12,7 @@ export type Pointing = Readonly<{ origin: string; from: Rows; to: Rows; isComple
 const converted = new WeakMap<Tensor, Map<Rows, Tensor>>();
 
 /** The host checks an index once, however often it is followed. */
-function addressesOf(index: Tensor, { origin, from, to }: Pointing): Tensor {
+export function addressesOf(index: Tensor, { origin, from, to }: Pointing): Tensor {
   const known = converted.get(index) ?? new Map<Rows, Tensor>();
   const shape = index.shape.with(0, from);
   const result = known.get(to) ?? callHost(addresses(origin, to), [expand(index, shape)], [shape])[0];

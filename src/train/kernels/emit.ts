@@ -1,64 +1,113 @@
-/** Emits each step as a function of its own. */
+/**
+ * Emits each step as a function that reads its addresses from a list. Equal layers then share their code,
+ * and a kernel with room for more rows is the same text, which need not be compiled again.
+ */
 
-import { fixed, type Index, scalarInt, type Value } from "../../kernel/builder.ts";
-import { bytesOf } from "../../kernel/types.ts";
-import type { KernelRoutine, Stored } from "../graph/routine.ts";
+import { fixed, type Index, type KernelBuilder, scalarInt, type Value } from "../../kernel/builder.ts";
+import { bytesOf, type Element } from "../../kernel/types.ts";
+import type { Frame, KernelRoutine, Stored } from "../graph/routine.ts";
 import type { Rows } from "../network-graph.ts";
 import { emitElementwise, emitReduction } from "./elementwise.ts";
-import { coalesced, type Frame, Nest, type Position } from "./nest.ts";
+import { coalesced, Nest, type Position } from "./nest.ts";
 import { emitProduct } from "./product.ts";
-import { type Argument, accessesOf, type Call, type Step } from "./steps.ts";
+import { type Access, type Argument, accessesOf, type Call, type Step } from "./steps.ts";
 
-export class StepEmitter {
-  readonly #frame: Frame;
+/** Each kind of rows has three integers: how many the thread has, how many precede them, and where its starts are. */
+export const rowFields = { count: 0, before: 1, starts: 2 } as const;
 
-  constructor(frame: Frame) {
-    this.#frame = frame;
+export class StepEmitter implements Frame {
+  readonly builder: KernelBuilder;
+  readonly element: Element;
+  readonly rows: ReadonlyMap<Rows, number>;
+  readonly noiseKey: number;
+  /** These hold the address of the list, and of the running step's part of it. */
+  readonly #list: Index;
+  readonly #cursor: Index;
+  readonly #entries: (Access | number)[] = [];
+  #first = 0;
+
+  constructor(builder: KernelBuilder, element: Element, kinds: readonly Rows[]) {
+    [this.builder, this.element] = [builder, element];
+    this.rows = new Map(kinds.map((kind) => [kind, builder.memory.reserve(12)]));
+    this.noiseKey = builder.memory.reserve(4);
+    [this.#list, this.#cursor] = [4, 4].map((bytes) => fixed(builder.memory.reserve(bytes)));
   }
 
-  emit(step: Step): void {
-    this.#frame.builder.outline(() => {
-      const start = this.#startOf(step);
-      if (step.call) {
-        this.#emitCall(step.call as Call<KernelRoutine>, start);
-        return;
-      }
-      const nest = new Nest(this.#frame, coalesced(step), start);
-      if (step.product) emitProduct(nest, step.product);
-      else if (step.reduces) emitReduction(nest, step.reduces);
-      else emitElementwise(nest);
+  readonly countOf = (rows: Rows): Value => this.#field(rows, "count");
+
+  readonly rowsBefore = (rows: Rows): Value => this.#field(rows, "before");
+
+  readonly startOf = (rows: Rows, event: Value): Value =>
+    this.builder.load(scalarInt, {
+      base: this.builder.multiplyAdd(event, 4, this.#field(rows, "starts")),
+      offset: 0,
+    });
+
+  readonly noiseKeyWith = (salt: number): Value =>
+    this.builder.add(this.builder.load(scalarInt, fixed(this.noiseKey)), this.#listed(salt));
+
+  emitPhase(steps: readonly Step[]): void {
+    this.#moveCursor(this.#list, this.#entries.length);
+    for (const step of steps)
+      this.builder.outline(() => {
+        this.#first = this.#entries.length;
+        this.#emitStep(step);
+        this.#moveCursor(this.#cursor, this.#entries.length - this.#first);
+      });
+  }
+
+  /** Call it once all tensors have their addresses. */
+  writeList(): void {
+    const { memory } = this.builder;
+    const addressOf = ({ storage, offset, isIndex }: Access): number =>
+      storage.address + offset * (isIndex ? 4 : bytesOf(this.element));
+    const values = this.#entries.map((entry) => (typeof entry === "number" ? entry : addressOf(entry)));
+    memory.fill(this.#list.offset, "i32", [memory.table("i32", values)]);
+  }
+
+  #moveCursor(from: Index, entries: number): void {
+    this.builder.store(this.#cursor, this.builder.add(this.builder.load(scalarInt, from), 4 * entries));
+  }
+
+  #listed(entry: Access | number): Value {
+    const known = this.#entries.indexOf(entry, this.#first);
+    const place = (known < 0 ? this.#entries.push(entry) - 1 : known) - this.#first;
+    return this.builder.load(scalarInt, {
+      base: this.builder.load(scalarInt, this.#cursor),
+      offset: 4 * place,
     });
   }
 
-  #startOf(step: Step): Position {
-    const { element } = this.#frame;
-    return new Map(
-      accessesOf(step).map((access) => [
-        access,
-        fixed(access.storage.address + access.offset * (access.isIndex ? 4 : bytesOf(element))),
-      ]),
+  #field(rows: Rows, name: keyof typeof rowFields): Value {
+    const base = this.#listed(this.rows.get(rows) as number);
+    return this.builder.load(scalarInt, { base, offset: 4 * rowFields[name] });
+  }
+
+  #emitStep(step: Step): void {
+    const start = new Map(
+      accessesOf(step).map((access) => [access, { base: this.#listed(access), offset: 0 }]),
     );
+    if (step.call) {
+      this.#emitCall(step.call as Call<KernelRoutine>, start);
+      return;
+    }
+    const nest = new Nest(this, coalesced(step), start);
+    if (step.product) emitProduct(nest, step.product);
+    else if (step.reduces) emitReduction(nest, step.reduces);
+    else emitElementwise(nest);
   }
 
   #emitCall({ routine, operands, results, scratch }: Call<KernelRoutine>, start: Position): void {
-    const { builder, element, rows, cursor } = this.#frame;
     const stored = ({ access, shape }: Argument): Stored => ({
       address: start.get(access) as Index,
       shape,
       strides: access.strides,
     });
-    const field = (kind: Rows, offset: number): Value =>
-      builder.load(scalarInt, fixed((rows.get(kind) as number) + offset));
     routine.emit({
-      builder,
-      element,
+      ...this,
       operands: operands.map(stored),
       results: results.map(stored),
       scratch: scratch.map((access) => start.get(access) as Index),
-      cells: fixed(cursor + 64),
-      countOf: (kind) => field(kind, 0),
-      startOf: (kind, event) =>
-        builder.load(scalarInt, { base: builder.multiplyAdd(event, 4, field(kind, 8)), offset: 0 }),
     });
   }
 }

@@ -21,7 +21,6 @@ import { allocate } from "./allocation.ts";
 import { StepEmitter } from "./emit.ts";
 import { chooseStored, fuseEpilogues, isPartial } from "./fusion.ts";
 import { type Capacities, Layouts, plainBase } from "./layouts.ts";
-import type { Frame } from "./nest.ts";
 import { Planner } from "./planner.ts";
 import { type Place, Ports } from "./ports.ts";
 import { type Call, costOf, type Layout, readsOf, type Step, type Storage } from "./steps.ts";
@@ -44,7 +43,7 @@ type Pause = Readonly<{ exchanges: Exchange[]; calls: Call<HostRoutine>[] }>;
 
 /** The kernel takes the number of a phase, from 1 up. The places of variables count from the start of an arena. */
 export type Plan = Lowered &
-  Pick<Frame, "rows" | "noiseKey"> &
+  Pick<StepEmitter, "rows" | "noiseKey"> &
   Readonly<{
     phases: readonly Pause[];
     /** Where the list of each event's first row is, for each kind of rows. */
@@ -52,7 +51,7 @@ export type Plan = Lowered &
     arenas: Arenas;
     variables: ReadonlyMap<Variable, Place>;
     /** Only those that the job reads. */
-    sources: ReadonlyMap<Feed | Link, number>;
+    sources: ReadonlyMap<Feed | Link, Storage>;
     results: readonly Place[];
     alarm: number;
     /** An estimate of the work that each row of a kind brings. */
@@ -113,14 +112,7 @@ export function lowerJob(net: NetworkGraph, job: Job, request: Request, target: 
   const builder = new KernelBuilder(target);
   const layouts = new Layouts(target.lanes, capacities);
   const ports = new Ports(builder, layouts, request, net.variables);
-  const rows = new Map(
-    [...capacities.keys()].map((kind): [Rows, number] => [kind, builder.memory.reserve(12)]),
-  );
-  const [noiseKey, cursor] = [4, 64 + 256].map((bytes) => builder.memory.reserve(bytes));
-  const frame: Frame = { builder, element, rows, noiseKey, cursor };
-  const starts = new Map(
-    [...rows.keys()].map((kind) => [kind, builder.memory.reserve(4 * layouts.room(events) + 4)]),
-  );
+  const emitter = new StepEmitter(builder, element, [...capacities.keys()]);
   const results = job.results.map((tensor) => [tensor, ports.reserve(tensor.shape)] as const);
   const alarm = ports.reserve([]);
   const pinned = pin([
@@ -133,10 +125,8 @@ export function lowerJob(net: NetworkGraph, job: Job, request: Request, target: 
   for (const tensor of chooseStored([...pinned.keys(), ...job.makers], layouts, keepsLayers))
     planner.add(tensor, pinned.get(tensor) ?? ports.ofLeaf(tensor));
   const steps = keepsLayers ? planner.steps : fuseEpilogues(planner.steps, target.lanes);
-  allocate(steps, bytesOf(element), (bytes) => builder.memory.reserve(bytes), !keepsLayers);
   const phases = splitIntoPhases(steps);
 
-  const emitter = new StepEmitter(frame);
   const emitUpdate = (how: Pick<Optimizer, "layerwise">): void => {
     const segments = [...job.changes.keys()].map((variable) => {
       const { address: start, shape, pitch } = ports.variables.get(variable) as Place;
@@ -156,12 +146,18 @@ export function lowerJob(net: NetworkGraph, job: Job, request: Request, target: 
     const during = (number: number, emit: () => void): void =>
       builder.when(builder.compare("equal", phase, number), emit);
     phases.forEach((own, at) => {
-      during(at + 1, () => {
-        for (const step of own.steps) emitter.emit(step);
-      });
+      during(at + 1, () => emitter.emitPhase(own.steps));
     });
     if (optimizer) during(phases.length + 1, () => builder.outline(() => emitUpdate(optimizer)));
   });
+
+  // Whatever grows with the rows is placed last, so that it moves nothing that the code names.
+  const starts = new Map(
+    [...capacities.keys()].map((kind) => [kind, builder.memory.reserve(4 * layouts.room(events) + 4)]),
+  );
+  ports.placeRows();
+  allocate(steps, bytesOf(element), (bytes) => builder.memory.reserve(bytes), !keepsLayers);
+  emitter.writeList();
 
   const placeOf = ({ shape }: Tensor, { storage, pitch }: Layout): Place => ({
     address: storage.address,
@@ -171,9 +167,9 @@ export function lowerJob(net: NetworkGraph, job: Job, request: Request, target: 
   });
   const written = new Set(steps.flatMap((step) => (step.destination.isIndex ? [] : step.tensor)));
   return {
-    rows,
+    rows: emitter.rows,
     starts,
-    noiseKey,
+    noiseKey: emitter.noiseKey,
     arenas: ports.arenas,
     variables: ports.variables,
     sources: ports.sources,

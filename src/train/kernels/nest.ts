@@ -9,23 +9,18 @@ import {
   scalarInt,
   type Value,
 } from "../../kernel/builder.ts";
-import { bytesOf, type Element } from "../../kernel/types.ts";
+import { bytesOf } from "../../kernel/types.ts";
+import type { Frame } from "../graph/routine.ts";
 import type { Combination } from "../graph/tensor.ts";
-import type { Rows } from "../network-graph.ts";
-import { type Access, accessesOf, type Expression, isScattered, type Loop, type Step } from "./steps.ts";
-
-/**
- * `rows` gives the address of three integers: how many rows this thread has, how many come before them, and the
- * address of the list of where each event's start.
- */
-export type Frame = Readonly<{
-  builder: KernelBuilder;
-  element: Element;
-  rows: ReadonlyMap<Rows, number>;
-  noiseKey: number;
-  /** The address of the address of the running step's list of addresses. Routines' cells follow it. */
-  cursor: number;
-}>;
+import {
+  type Access,
+  accessesOf,
+  type Expression,
+  isScattered,
+  type Loop,
+  type Step,
+  type Work,
+} from "./steps.ts";
 
 /** The address that each access has reached. */
 export type Position = ReadonlyMap<Access, Index>;
@@ -58,7 +53,7 @@ export function acrossLanes(builder: KernelBuilder, combination: Combination, va
       total = builder.arithmetic(combination, ...builder.zip(total, total));
     return total;
   }
-  const scratch = builder.memory.reserve(8 * lanes);
+  const { scratch } = builder;
   builder.store(fixed(scratch), value);
   const each = Array.from({ length: lanes }, (_, lane) =>
     builder.loadSplat(value, fixed(scratch + 8 * lane)),
@@ -75,12 +70,12 @@ function hashed(builder: KernelBuilder, value: Value): Value {
 
 export class Nest {
   readonly builder: KernelBuilder;
-  readonly step: Step;
+  readonly step: Work;
   readonly vector: Kind;
   readonly start: Position;
   readonly #frame: Frame;
 
-  constructor(frame: Frame, step: Step, start: Position) {
+  constructor(frame: Frame, step: Work, start: Position) {
     this.#frame = frame;
     this.builder = frame.builder;
     this.step = step;
@@ -93,7 +88,7 @@ export class Nest {
   }
 
   lengthOf({ count, rows }: Loop): Value | number {
-    return rows ? this.builder.multiply(this.#rowsField(rows, 0), count) : count;
+    return rows ? this.builder.multiply(this.#frame.countOf(rows), count) : count;
   }
 
   advance(position: Position, loop: number, index: Index): Position {
@@ -263,17 +258,15 @@ export class Nest {
       ? this.#laneAddresses(access, position, { loop: lanes.loop })
       : builder.valueOf(position.get(access) as Index);
     const element = builder.shift("shiftRightUnsigned", own, Math.log2(this.bytesOf(access)));
-    const place = rows ? builder.add(element, builder.multiply(this.#rowsField(rows, 4), rowSize)) : element;
-    const key = hashed(builder, builder.add(builder.load(scalarInt, fixed(this.#frame.noiseKey)), salt));
+    const place = rows
+      ? builder.add(element, builder.multiply(this.#frame.rowsBefore(rows), rowSize))
+      : element;
+    const key = hashed(builder, this.#frame.noiseKeyWith(salt));
     const bits = builder.shift(
       "shiftRightUnsigned",
       hashed(builder, builder.multiplyAdd(place, 0x9e37_79b1, key)),
       8,
     );
     return builder.multiply(builder.convert(bits, this.vector.element), 2 ** -24);
-  }
-
-  #rowsField(rows: Rows, offset: number): Value {
-    return this.builder.load(scalarInt, fixed((this.#frame.rows.get(rows) as number) + offset));
   }
 }

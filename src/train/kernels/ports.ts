@@ -1,10 +1,10 @@
 import type { KernelBuilder } from "../../kernel/builder.ts";
 import { bytesOf, type Element } from "../../kernel/types.ts";
-import { sizeOf } from "../../tensor/shape.ts";
-import type { Extent, Tensor } from "../graph/tensor.ts";
+import { type Shape, sizeOf } from "../../tensor/shape.ts";
+import { type Extent, rowsIn, type Tensor } from "../graph/tensor.ts";
 import type { Feed, Link, Variable } from "../network-graph.ts";
 import type { Layouts } from "./layouts.ts";
-import type { Layout } from "./steps.ts";
+import type { Layout, Storage } from "./steps.ts";
 import { type Arenas, settingNames } from "./update.ts";
 
 /** A tensor as the host sees it: lines of `width` elements, `pitch` apart. */
@@ -14,10 +14,11 @@ export type Place = Readonly<{ address: number; width: number; pitch: number; sh
 export class Ports {
   readonly arenas: Arenas;
   readonly variables = new Map<Variable, Place>();
-  readonly sources = new Map<Feed | Link, number>();
+  readonly sources = new Map<Feed | Link, Storage>();
   readonly #builder: KernelBuilder;
   readonly #layouts: Layouts;
   readonly #element: Element;
+  readonly #unplaced: Storage[] = [];
 
   constructor(
     builder: KernelBuilder,
@@ -26,23 +27,21 @@ export class Ports {
     variables: readonly Variable[],
   ) {
     [this.#builder, this.#layouts, this.#element] = [builder, layouts, element];
-    const inUse: number[] = [];
+    let elements = 0;
     for (const variable of variables) {
       const { shape } = variable;
       const [width, pitch] = [layouts.width(shape), layouts.paddedPitch(shape)];
-      this.variables.set(variable, { address: inUse.length * bytesOf(element), width, pitch, shape });
-      const end = (sizeOf(shape) / width) * pitch;
-      for (let at = 0, room = layouts.elements(shape, pitch); at < room; at++)
-        inUse.push(Number(at < end && at % pitch < width));
+      this.variables.set(variable, { address: elements * bytesOf(element), width, pitch, shape });
+      elements += layouts.elements(shape, pitch);
     }
-    const reserve = (elements: number): number => builder.memory.reserve(elements * bytesOf(element));
-    const moments = optimizer ? inUse.length : 0;
+    const reserve = (count: number): number => builder.memory.reserve(count * bytesOf(element));
+    const moments = optimizer ? elements : 0;
     this.arenas = {
-      values: reserve(inUse.length),
-      changes: reserve(inUse.length),
+      values: reserve(elements),
+      changes: reserve(elements),
       first: reserve(moments),
       second: reserve(moments),
-      inUse: builder.memory.table(element, optimizer ? inUse : []),
+      inUse: builder.memory.table(element, optimizer ? this.#inUse(elements) : []),
       settings: reserve(settingNames.length),
       norm: reserve(layouts.lanes),
     };
@@ -53,12 +52,12 @@ export class Ports {
     return this.#at(this.arenas[arena] + address, shape, pitch);
   }
 
+  /** A tensor with rows gets its address from `placeRows`. */
   reserve(shape: Extent, pitch = this.#layouts.paddedPitch(shape)): Layout {
-    return this.#at(
-      this.#builder.memory.reserve(this.#layouts.elements(shape, pitch) * bytesOf(this.#element)),
-      shape,
-      pitch,
-    );
+    const layout = this.#at(0, shape, pitch);
+    if (rowsIn(shape)) this.#unplaced.push(layout.storage);
+    else this.#place(layout.storage);
+    return layout;
   }
 
   /** Where a tensor is that no step computes. */
@@ -76,9 +75,27 @@ export class Ports {
     }
     if (tensor.op !== "feed" && tensor.op !== "link") return undefined;
     const source = tensor.op === "feed" ? tensor.feed : tensor.link;
-    const address = this.sources.get(source) ?? this.reserve(shape, pitch).storage.address;
-    this.sources.set(source, address);
-    return this.#at(address, shape, pitch);
+    const storage = this.sources.get(source) ?? this.reserve(shape, pitch).storage;
+    this.sources.set(source, storage);
+    return { storage, pitch };
+  }
+
+  placeRows(): void {
+    for (const storage of this.#unplaced) this.#place(storage);
+  }
+
+  #place(storage: Storage): void {
+    storage.address = this.#builder.memory.reserve(storage.elements * bytesOf(this.#element));
+  }
+
+  #inUse(elements: number): Uint8Array {
+    const marks = new Uint8Array(elements);
+    for (const { address, width, pitch, shape } of this.variables.values()) {
+      const [start, lines] = [address / bytesOf(this.#element), sizeOf(shape as Shape) / width];
+      for (let line = 0; line < lines; line++)
+        marks.fill(1, start + line * pitch, start + line * pitch + width);
+    }
+    return marks;
   }
 
   #at(address: number, shape: Extent, pitch: number): Layout {

@@ -55,6 +55,9 @@ export type Step = Readonly<{
   call?: Call | undefined;
 }>;
 
+/** What is left of a step once it is planned. */
+export type Work = Omit<Step, "tensor">;
+
 export function partsOf(value: Expression): Expression[] {
   const parts = new Set([value]);
   for (const part of parts)
@@ -72,7 +75,7 @@ export function costOf(value: Expression): number {
 const withLookups = (accesses: readonly Access[]): Access[] =>
   accesses.flatMap((access) => (access.lookup ? [access, access.lookup.index] : [access]));
 
-export function readsOf({ value, product, call }: Step): Access[] {
+export function readsOf({ value, product, call }: Work): Access[] {
   if (call) return call.operands.map(({ access }) => access);
   const loads = partsOf(value).flatMap((part) =>
     "access" in part && part !== product?.result ? [part.access] : [],
