@@ -92,7 +92,10 @@ export function setHead(
   if (grouping) addHitLosses(net, scene, matched, grouping, codes, options);
   const slots = Array.from({ length: options.num_slots }, (_, slot) => slot);
   return {
-    examples: (events, withTruth) => (withTruth ? targetExamples(events, codes, options) : { values: {} }),
+    examples: (events, withTruth) =>
+      withTruth
+        ? targetExamples(events, codes, options)
+        : { values: {}, counts: { targets: events.map(() => 0) } },
     particles: (outputs, events) =>
       events.map((event, at) =>
         event.count === 0

@@ -1,0 +1,413 @@
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { z } from "zod";
+import { Random } from "../../../src/index.ts";
+import { Network, Trainer } from "../../../src/train.ts";
+import { lossFields } from "../../../src/triggers/particle-flow/kinematic-loss.ts";
+import { fitCircle, inversePt, weightedBy } from "../../../src/triggers/particle-flow/set/circle.ts";
+import { setConfig } from "../../../src/triggers/particle-flow/set/config.ts";
+import { setHead } from "../../../src/triggers/particle-flow/set/head.ts";
+import { assignSlots } from "../../../src/triggers/particle-flow/set/matching.ts";
+import { largestGap, normals } from "../../train/support.ts";
+import { argMax, decodeEvent, hitsOf, range, softmax, total } from "./set-reference.ts";
+import { eventLosses, matchByBruteForce, wantedOf } from "./set-reference-losses.ts";
+
+const width = 8;
+const seeded = { query_init: "input-conditioned" };
+const grouped = { ...seeded, hit_grouping: true, hit_grouping_dim: 4 };
+
+function hitRow(type, [x, y, z], energy, layer) {
+  const [rho, phi] = [Math.hypot(x, y), Math.atan2(y, x)];
+  const pt = (energy * rho) / Math.hypot(rho, z);
+  return [
+    type,
+    pt,
+    Math.asinh(z / rho),
+    Math.sin(phi),
+    Math.cos(phi),
+    energy,
+    1000 * x,
+    1000 * y,
+    1000 * z,
+    0,
+    0,
+    0,
+    1,
+    0,
+    layer,
+  ];
+}
+
+/** The point `length` metres along a track in 2 T. */
+function along({ pt, phi, eta }, length) {
+  const radius = pt / (0.299792458 * 2);
+  const turned = phi + length / radius;
+  return [
+    radius * (Math.sin(turned) - Math.sin(phi)),
+    radius * (Math.cos(phi) - Math.cos(turned)),
+    length * Math.sinh(eta),
+  ];
+}
+
+/** Each particle is [pid, tracker hits, calorimeter hits, surfaces]. A last, unowned, one makes noise. */
+function toyEvent(id, particles, noise = [0, 0]) {
+  const random = new Random(id);
+  const hits = [];
+  const targets = [...particles, [0, ...noise]].map(([pid, tracker, calorimeter, surfaces = 9], at) => {
+    const [pt, eta, phi] = [
+      0.8 + 2 * random.uniform(),
+      0.7 * random.normal(),
+      Math.PI * (2 * random.uniform() - 1),
+    ];
+    const element = tracker + calorimeter > 0 ? hits.length : -1;
+    const target = { pid, charge: Number(tracker > 0), pt, eta, phi, energy: pt * Math.cosh(eta), element };
+    const add = (type, length, blur, layer) => {
+      const place = along(target, length).map((value) => value + blur * random.normal());
+      hits.push({ owner: pid ? at : -1, row: hitRow(type, place, type * random.uniform(), layer) });
+    };
+    for (const layer of range(tracker)) add(1, 0.05 + 0.18 * layer, 1e-3, layer % surfaces);
+    for (const layer of range(calorimeter)) add(2, 1.5, 0.05, layer);
+    return target;
+  });
+  const truth = { targets: targets.slice(0, -1), owners: Int32Array.from(hits, ({ owner }) => owner) };
+  return {
+    id,
+    count: hits.length,
+    width: 15,
+    elements: Float32Array.from(hits.flatMap(({ row }) => row)),
+    truth,
+  };
+}
+
+const events = [
+  toyEvent(
+    1,
+    [
+      [211, 6, 2],
+      [22, 0, 3],
+      [-13, 5, 0],
+      [11, 4, 1],
+      [130, 0, 0],
+    ],
+    [2, 1],
+  ),
+  toyEvent(2, []),
+  toyEvent(3, [], [1, 2]),
+  toyEvent(4, [
+    [211, 3, 1],
+    [-211, 5, 1, 2],
+    [211, 6, 0],
+  ]),
+  toyEvent(5, [[130, 0, 2]]),
+];
+
+/** The hits of one particle are alike, as after some training, so that whole tracks join one slot. */
+function embeddingsOf({ id, truth }) {
+  return [...truth.owners].map((owner, at) =>
+    [...normals(width, 100 * id + owner)].map((value, channel) =>
+      Math.fround(value + 0.1 * normals(width, at + 1)[channel]),
+    ),
+  );
+}
+
+function build(options) {
+  const set_decoder = setConfig.parse({
+    num_slots: 6,
+    num_layers: 1,
+    num_heads: 2,
+    ffn_multiplier: 2,
+    ...options,
+  });
+  const net = new Network("set", { seed: 2 });
+  const rows = net.rows("elements");
+  const raw = net.rowInput("raw", [15], rows);
+  const memory = net.add(net.rowInput("memory", [width], rows), net.parameter("shift", [width], 0));
+  const config = { ...z.object(lossFields).parse({}), dataset: "cld_hits", set_decoder };
+  const head = setHead(
+    net,
+    { rows, raw, features: raw, type: raw },
+    { identity: memory, kinematics: memory },
+    config,
+  );
+  const trainer = new Trainer(net, { engine: "wasm", threads: 1 });
+  // Layers that start at zero would hide their inputs.
+  const weights = trainer.weights();
+  for (const [at, [name, values]] of Object.entries(weights).entries())
+    if (name !== "shift")
+      values.set(normals(values.length, at + 1).map((nudge, place) => values[place] + 0.15 * nudge));
+  trainer.load(weights);
+  const batchOf = (chosen, withTruth = true) => {
+    const { values, counts } = head.examples(chosen, withTruth);
+    return {
+      events: chosen.length,
+      values: {
+        ...values,
+        raw: chosen.flatMap(({ elements }) => [...elements]),
+        memory: chosen.flatMap(embeddingsOf).flat(),
+      },
+      counts: { ...counts, elements: chosen.map(({ count }) => count) },
+    };
+  };
+  return { config: set_decoder, head, trainer, weights, batchOf };
+}
+
+function referenceOf(event, weights, config) {
+  const embeddings = embeddingsOf(event);
+  const hits = hitsOf(event).map((hit) => ({
+    ...hit,
+    embedding: embeddings[hit.at],
+    owner: event.truth.owners[hit.at],
+  }));
+  const decoded = decodeEvent(hits, weights, config);
+  const targets = event.truth.targets.filter(({ element }) => element >= 0 || config.targets === "all");
+  return {
+    ...decoded,
+    last: decoded.predictions.at(-1),
+    losses: eventLosses(hits, decoded, targets, config),
+  };
+}
+
+const variants = {
+  "learned queries": {
+    num_layers: 3,
+    targets: "all",
+    no_object_weight: 0.3,
+    cardinality_loss_weight: 0.05,
+    auxiliary_loss_weight: 0.25,
+    event_consistency_loss_weight: 0.7,
+  },
+  "sectors, dense grouping and the circle readout": {
+    ...grouped,
+    num_layers: 2,
+    attention_mode: "sectorized",
+    num_sectors: 5,
+    use_seed_anchors: true,
+    tracker_group_readout: true,
+    momentum_loss: "huber",
+  },
+  "diverse seeds, sparse grouping, the learned readout and the tracker losses": {
+    ...grouped,
+    proposal_mode: "grid-diverse",
+    proposal_grid_size: 0.3,
+    use_aggregate_anchors: true,
+    aggregate_grid_size: 0.2,
+    tracker_query_fraction: 0.3,
+    local_attention_radius: 0.4,
+    hit_grouping_sparse: true,
+    hit_grouping_topk: 3,
+    hit_grouping_temperature: 2,
+    hit_grouping_detector_balanced: true,
+    hit_grouping_tracker_particle_balanced: true,
+    tracker_momentum_readout: true,
+    tracker_overlap_loss_weight: 0.05,
+    tracker_geometry_loss_weight: 0.01,
+    tracker_curvature_loss_weight: 0.1,
+    tracker_loss_max_hits: 13,
+    matcher: { geometry: 0.2, pt: 2, energy: 1 },
+  },
+};
+
+describe.each(Object.entries(variants))("with %s", (_, options) => {
+  const { config, head, trainer, weights, batchOf } = build(options);
+  const references = events.map((event) => referenceOf(event, weights, config));
+
+  test("the outputs and the particles equal a plain calculation", async () => {
+    const outputs = await trainer.predict(batchOf(events, false));
+    const slots = references.flatMap(({ last }) => last);
+    const parts = { slot_presence: "presence", slot_class: "classes", slot_kinematics: "kinematics" };
+    for (const [output, part] of Object.entries(parts))
+      expect(
+        largestGap(
+          outputs[output],
+          slots.flatMap((slot) => slot[part]),
+        ),
+        output,
+      ).toBeLessThan(2e-4);
+    if (config.tracker_group_readout) expect(slots.some(({ isFitted }) => isFitted)).toBe(true);
+    if (config.hit_grouping) {
+      expect([...outputs.slot_seed]).toEqual(references.flatMap(({ seeds }) => seeds));
+      const choices = references.flatMap(({ logits }) => logits.map(argMax));
+      expect([...outputs.hit_slot]).toEqual(choices.map((slot) => (slot < config.num_slots ? slot : -1)));
+    }
+    const wanted = references.map(({ last }, at) =>
+      last
+        .filter(({ presence }) => events[at].count > 0 && softmax(presence)[1] >= 0.5)
+        .map(({ classes, kinematics: [pt, eta, sine, cosine, energy] }) => ({
+          pid: [211, 130, 22, 11, 13][argMax(classes.slice(1))],
+          charge: 0,
+          pt: expect.closeTo(Math.exp(pt), 2),
+          eta: expect.closeTo(eta, 3),
+          phi: expect.closeTo(Math.atan2(sine, cosine), 3),
+          energy: expect.closeTo(Math.exp(energy), 2),
+        })),
+    );
+    expect(wanted.flat().length).toBeGreaterThan(0);
+    expect(head.particles(outputs, events)).toEqual(wanted);
+  });
+
+  test("each loss term equals a plain calculation, matched by brute force", async () => {
+    const {
+      loss,
+      hit_accuracy: _accuracy,
+      ...found
+    } = await trainer.evaluate({ read: () => [batchOf(events)] });
+    expect(Object.keys(found).sort()).toEqual(Object.keys(references[0].losses).sort());
+    for (const name of Object.keys(found)) {
+      const terms = references.flatMap(({ losses }) => losses[name]);
+      const mean =
+        total(terms.map(([value, weight]) => value * weight)) / total(terms.map(([, weight]) => weight));
+      expect(found[name] / mean, name).toBeCloseTo(1, 3);
+    }
+    expect(loss / total(Object.values(found))).toBeCloseTo(1, 5);
+  });
+
+  test.runIf(config.hit_grouping_sparse || process.env.TRIGSMITH_SLOW)(
+    "gradients equal the plain calculation's slope",
+    async () => {
+      const objective = (moved) => {
+        const losses = events.map((event) => referenceOf(event, moved, config).losses);
+        const means = Object.keys(losses[0]).map((name) => losses.flatMap((each) => each[name]));
+        return total(
+          means.map(
+            (terms) =>
+              total(terms.map(([value, weight]) => value * weight)) /
+              total(terms.map(([, weight]) => weight)),
+          ),
+        );
+      };
+      const { gradients } = await trainer.gradients(batchOf(events));
+      for (const part of ["queries", "grouping", "readout", "layer_1", "move"]) {
+        const names = Object.keys(weights).filter((name) => name.includes(part));
+        const step = (name) => normals(weights[name].length, name.length);
+        const moved = (size) =>
+          Object.fromEntries(
+            names.map((name) => [
+              name,
+              Float64Array.from(step(name), (along, at) => weights[name][at] + size * along),
+            ]),
+          );
+        const slope =
+          (objective({ ...weights, ...moved(1e-5) }) - objective({ ...weights, ...moved(-1e-5) })) / 2e-5;
+        const predicted = total(
+          names.flatMap((name) => [...step(name)].map((along, at) => along * gradients[name][at])),
+        );
+        expect(Math.abs(predicted - slope), part).toBeLessThanOrEqual(2e-3 * Math.abs(slope));
+      }
+      for (const barren of [[events[1]], [events[2]]]) {
+        const found = Object.values((await trainer.gradients(batchOf(barren))).gradients);
+        expect(found.every((values) => values.every(Number.isFinite))).toBe(true);
+      }
+    },
+  );
+
+  test.runIf(config.query_init === "learned")("a cost that is not finite names its event", async () => {
+    trainer.load({ "set.momentum.weights": weights["set.momentum.weights"].map(() => 3e38) });
+    const batch = batchOf([events[2], { ...events[0], id: 1, truth: events[0].truth }]);
+    batch.values.event_id = head.examples(
+      [events[2], { ...events[0], id: 2n ** 60n + 7n }],
+      true,
+    ).values.event_id;
+    await expect(trainer.evaluate({ read: () => [batch] })).rejects.toThrow(
+      /event 1152921504606846983: the cost of matching .* lower lr/,
+    );
+  });
+});
+
+test("the matching has the least cost of all", () => {
+  const weight = fc.integer({ min: 1, max: 30 }).map((tenths) => tenths / 10);
+  const costs = fc.record({
+    presence: weight,
+    pid: weight,
+    geometry: weight,
+    pt: weight,
+    energy: weight,
+    dr_scale: weight,
+  });
+  const law = fc.property(
+    fc.nat(),
+    fc.integer({ min: 1, max: 5 }),
+    fc.nat(5),
+    costs,
+    (seed, count, wish, given) => {
+      const { matcher } = setConfig.parse({ matcher: given });
+      const drawn = toyEvent(
+        seed,
+        range(count + Math.min(count, wish)).map((at) => [[211, 22, 13][at % 3], 0, 0]),
+      ).truth.targets;
+      const targets = drawn.slice(count);
+      const slots = drawn.slice(0, count).map((particle, at) => ({
+        presence: [...normals(2, seed + at)],
+        classes: [...normals(6, seed + at + 9)],
+        kinematics: wantedOf(particle),
+      }));
+      const candidates = {
+        logPresence: slots.flatMap(({ presence }) => softmax(presence).map(Math.log)),
+        logClasses: slots.flatMap(({ classes }) => softmax(classes).map(Math.log)),
+        slotKinematics: slots.flatMap(({ kinematics }) => kinematics),
+        targetClasses: targets.map(({ pid }) => ({ 211: 1, 22: 3, 13: 5 })[pid]),
+        targetKinematics: targets.flatMap(wantedOf),
+      };
+      expect([...assignSlots(candidates, matcher, "event 1")]).toEqual(
+        matchByBruteForce(slots, targets, matcher),
+      );
+    },
+  );
+  fc.assert(law, { seed: 1, numRuns: 100 });
+});
+
+test("a circle fit in float32 finds pT from 0.2 to 300 GeV, in any direction", async () => {
+  const net = new Network("circle");
+  const circle = fitCircle(
+    net,
+    net.input("points", [6, 2]),
+    weightedBy(net, net.constant([1, 2, 1, 0.1, 1, 3])),
+  );
+  net.output("inverse", inversePt(net, circle, 2));
+  const tracks = [0.2, 1, 10, 300].flatMap((pt) =>
+    range(16).map((at) => ({ pt, eta: 0, phi: (at * Math.PI) / 8 })),
+  );
+  const points = tracks.flatMap((track) =>
+    range(6).flatMap((at) => along(track, 0.02 + 0.2 * at).slice(0, 2)),
+  );
+  const { inverse } = await new Trainer(net, { engine: "wasm" }).predict({
+    events: tracks.length,
+    values: { points },
+  });
+  for (const [at, { pt }] of tracks.entries()) expect(inverse[at] * pt).toBeCloseTo(1, 2);
+});
+
+test("bad truth names the event and the remedy", () => {
+  const { head } = build({ num_slots: 3 });
+  expect(() => head.examples(events, true)).toThrow(
+    "event 1: it has 4 targets, and the set decoder only 3 slots. Raise set_decoder.num_slots to 4 or more",
+  );
+  const { truth } = events[4];
+  const still = { ...events[4], truth: { ...truth, targets: [{ ...truth.targets[0], pt: 0 }] } };
+  expect(() => head.examples([still], true)).toThrow(
+    /^event 5: a target with pT 0, .* no finite matching cost/,
+  );
+});
+
+test.each([
+  [
+    { ...grouped, tracker_momentum_readout: true, tracker_group_readout: true },
+    "tracker_momentum_readout",
+    "exclude each other",
+  ],
+  [
+    { ...grouped, hit_grouping_sparse: true, tracker_group_readout: true },
+    "hit_grouping_sparse",
+    "exclude each other",
+  ],
+  [{ ...grouped, hit_grouping_sparse: true, num_slots: 3 }, "hit_grouping_topk", "3 slots"],
+  [{ ...seeded, tracker_overlap_loss_weight: 0.1 }, "tracker_overlap_loss_weight", "set hit_grouping"],
+  [{ ...seeded, tracker_momentum_readout: true }, "tracker_momentum_readout", "set hit_grouping"],
+  [{ hit_grouping: true }, "hit_grouping", "set query_init"],
+  [{ attention_mode: "sectorized" }, "attention_mode", "set query_init"],
+  [{ proposal_mode: "grid-diverse" }, "proposal_mode", "set query_init"],
+  [{ matcher: { presence: 0, pid: 0, geometry: 0, pt: 0 } }, "matcher", "positive value"],
+])("%j is refused on reading", (options, option, remedy) => {
+  expect(setConfig.safeParse(options).error.issues).toMatchObject([
+    { path: [option], message: expect.stringContaining(remedy) },
+  ]);
+});
