@@ -57,8 +57,14 @@ export const cli = resolve("dist/cli/main.js");
 
 export type Cost = Readonly<{ seconds: number; cpuSeconds: number; megabytes: number }>;
 
-const reportUsage =
-  'data:text/javascript,process.on("exit",()=>console.log("\\n"+JSON.stringify(process.resourceUsage())))';
+/** The peak that `resourceUsage` gives is never below that of the parent, so Linux's own record is read. */
+const reportUsage = `data:text/javascript,${encodeURIComponent(`
+  import { readFileSync } from "node:fs";
+  import { isMainThread } from "node:worker_threads";
+  if (isMainThread) process.on("exit", () => {
+    const maxRSS = Number(readFileSync("/proc/self/status", "utf8").match(/VmHWM:\\s*(\\d+)/)[1]);
+    console.log("\\n" + JSON.stringify({ ...process.resourceUsage(), maxRSS }));
+  });`)}`;
 
 /** Runs Node with these arguments. Its child processes count only in `seconds`. */
 export function timeNode(command: readonly string[], cwd?: string): Cost {
