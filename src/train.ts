@@ -22,6 +22,7 @@ export {
   maxPool,
 } from "./train/layers/convolution.ts";
 export { activation, dense, dropout, flatten, reshape, residual, sequence } from "./train/layers/core.ts";
+export { gatherProduct } from "./train/layers/gather-product.ts";
 export { eventPool, neighbours, segmentSoftmax } from "./train/layers/graph.ts";
 export { applyModel } from "./train/layers/imported.ts";
 export { type Activation, layer, unsharedLayer, type WeightOptions } from "./train/layers/layer.ts";

@@ -66,7 +66,8 @@ export function chooseStored(roots: readonly Tensor[], layouts: Layouts, keepsLa
 }
 
 /** Whether each thread holds only its own rows' share of the result. */
-export function isPartial({ loops, tensor }: Step): boolean {
+export function isPartial({ loops, tensor, call }: Step): boolean {
+  if (call) return call.operands.some(({ shape }) => rowsIn(shape)) && !rowsIn(call.results[0].shape);
   return loops.some(({ rows }) => rows) && !rowsIn(tensor.shape);
 }
 

@@ -102,3 +102,8 @@ export function angleOf(net: Network, sine: number, cosine: number): number {
   const halfTurn = net.where(isNegative(sine), net.scalar(-Math.PI), net.scalar(Math.PI));
   return net.where(isNegative(cosine), net.subtract(halfTurn, near), near);
 }
+
+/** Uniform within 1 over the root of the number of inputs. */
+export function uniformStart(inputs: number): Initial {
+  return (random) => (2 * random.uniform() - 1) / Math.sqrt(inputs);
+}

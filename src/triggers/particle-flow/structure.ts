@@ -7,7 +7,7 @@ import { heptStep } from "./backbones/hept.ts";
 import { heptv2Step } from "./backbones/heptv2.ts";
 import { liteptStep } from "./backbones/litept.ts";
 import type { Step } from "./backbones/step.ts";
-import { addFeedForward, channelsOf, inHeads, joinHeads, scoped } from "./blocks.ts";
+import { addFeedForward, channelsOf, inHeads, joinHeads, scoped, uniformStart } from "./blocks.ts";
 import { encode } from "./encoder.ts";
 import { type StructureConfig, sizesOf } from "./structure-config.ts";
 import type { Elements, Embeddings } from "./types.ts";
@@ -53,15 +53,8 @@ function readoutHeads(config: StructureConfig, channels: number): number {
  */
 function summarize(net: Network, value: number, rows: Rows, heads: number): number {
   const channels = channelsOf(net, value);
-  const limit = Math.sqrt(3 / channels);
   const matrix = (name: string): number =>
-    inHeads(
-      net,
-      net.parameter(name, [channels, channels], (random) => limit * (2 * random.uniform() - 1), {
-        decays: true,
-      }),
-      heads,
-    );
+    inHeads(net, net.parameter(name, [channels, channels], uniformStart(channels), { decays: true }), heads);
   const learned = net.parameter("task_query", [channels], (random) => 0.02 * random.normal());
   const query = inHeads(
     net,
@@ -75,10 +68,7 @@ function summarize(net: Network, value: number, rows: Rows, heads: number): numb
   );
   const normed = layerNorm({ name: "key_norm" })(net, value);
   const shares = segmentSoftmax(net.eventOf(rows))(net, net.matMul(normed, net.dropAxes(probes, [-1])));
-  const pooled = net.reshape(
-    net.segment("sum", net.multiply(net.reshape(shares, [heads, 1]), normed), net.eventOf(rows)),
-    [heads, 1, channels],
-  );
+  const pooled = net.reshape(net.outerSum(shares, normed), [heads, 1, channels]);
   const seen = joinHeads(
     net,
     net.moveAxis(net.matMul(pooled, net.moveAxis(matrix("value.weights"), 1, 0)), 1, 0),

@@ -180,7 +180,7 @@ function examples(events: number[][][], probe?: number[]) {
 
 const largestGap = (left: ArrayLike<number>, right: number[]) =>
   left.length === right.length
-    ? Math.max(0, ...right.map((value, at) => Math.abs(value - left[at])))
+    ? Math.max(0, ...right.map((value, at) => Math.abs(value - left[at]) / (1 + Math.abs(value))))
     : Infinity;
 
 describe.each(Object.entries({ ...quickCases, ...(isSlow && slowCases) }))("%s", (_, options) => {

@@ -1,7 +1,7 @@
 /** The `hept` backbone: attention with Gaussian weights, within blocks that hashes of the queries and keys give. */
 
-import { attend, dense, dropout, type Initial, layerNorm, type Network } from "../../../train.ts";
-import { addFeedForward, asColumn, inHeads, joinHeads } from "../blocks.ts";
+import { attend, dense, dropout, layerNorm, type Network } from "../../../train.ts";
+import { addFeedForward, asColumn, inHeads, joinHeads, uniformStart } from "../blocks.ts";
 import type { Elements } from "../types.ts";
 import type { HeptConfig } from "./config.ts";
 import { directionsOf, hashDirections, regionsOf, tableRanks } from "./regions.ts";
@@ -10,16 +10,11 @@ import type { Step } from "./step.ts";
 const largestExponent = 50;
 const smallestTotal = 1e-5;
 
-/** Narrower than Glorot's, whose queries would start too far from every key to weigh anything. */
-function narrowStart(inputs: number): Initial {
-  return (random) => (2 * random.uniform() - 1) / Math.sqrt(inputs);
-}
-
 /** sqrt(2 omega) times the coordinates: [heads, 2]. */
 function weighCoordinates(net: Network, coordinates: number, config: HeptConfig): number {
   const { num_heads: heads, num_w_per_dist: terms } = config;
   const shape = [heads, config.embedding_dim / heads, terms];
-  const weights = net.parameter("distance_weights", shape, narrowStart(terms), { decays: true });
+  const weights = net.parameter("distance_weights", shape, uniformStart(terms), { decays: true });
   const exponents = net.clip(net.reduce("sum", weights, [1]), -Infinity, largestExponent);
   const omega = net.reshape(net.reduce("sum", net.apply("exp", exponents), [2]), [heads, 1]);
   return net.multiply(net.apply("sqrt", net.affine(omega, 2)), coordinates);
@@ -49,10 +44,11 @@ export function heptStep(net: Network, elements: Elements, config: HeptConfig): 
       ? net.add(input, dense(channels, { name: "position" })(net, directions.coordinates))
       : input;
     const normed = layerNorm({ name: "norm" })(net, value);
+    // From Glorot's wider start, queries would be too far from every key to weigh anything.
     const project = (name: string): number =>
       inHeads(
         net,
-        dense(channels, { name, bias: false, initial: narrowStart(channels) })(net, normed),
+        dense(channels, { name, bias: false, initial: uniformStart(channels) })(net, normed),
         heads,
       );
     const place = weighCoordinates(net, directions.coordinates, config);

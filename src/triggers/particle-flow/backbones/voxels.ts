@@ -1,7 +1,7 @@
 /** The grids of `litept`, and convolutions that read and write only their occupied voxels. */
 
-import { dense, type Link, type Network } from "../../../train.ts";
-import { channelsOf, scoped } from "../blocks.ts";
+import { dense, gatherProduct, type Link, type Network } from "../../../train.ts";
+import { channelsOf, scoped, uniformStart } from "../blocks.ts";
 import { type Elements, elementColumns } from "../types.ts";
 import type { LiteptConfig } from "./config.ts";
 import { type Curve, curveRanks } from "./curves.ts";
@@ -85,10 +85,11 @@ export function sparseConvolution(
   return scoped(net, "convolution", () => {
     const { toVoxels } = grid;
     const perVoxel = toVoxels ? net.segment("mean", value, toVoxels) : value;
-    const around = net.reshape(net.gatherRows(perVoxel, grid.neighbours(edge)), [
-      (edge ** 3 - 1) * channelsOf(net, value),
-    ]);
-    const fromAround = dense(outputs, { name: "around", bias: false })(net, around);
+    const shape = [edge ** 3 - 1, channelsOf(net, value), outputs];
+    const weights = net.parameter("around.weights", shape, uniformStart(shape[0] * shape[1]), {
+      decays: true,
+    });
+    const fromAround = gatherProduct(net, perVoxel, grid.neighbours(edge), weights);
     const fromCentre = dense(outputs, { name: "centre", bias })(net, value);
     return net.add(fromCentre, toVoxels ? net.take(fromAround, toVoxels) : fromAround);
   });
