@@ -70,7 +70,7 @@ export class Helix {
   /** Radians turned for each mm of arc. */
   readonly #curvature: number;
 
-  constructor({ charge, pt, eta, phi }: Particle, fieldTesla: number) {
+  constructor({ charge, pt, eta, phi }: Pick<Particle, "charge" | "pt" | "eta" | "phi">, fieldTesla: number) {
     this.#phi = phi;
     this.#slope = Math.sinh(eta);
     this.#curvature = (-charge * fieldTesla * lightMmPerNs * 1e-6) / pt;
@@ -100,8 +100,8 @@ export class Helix {
     return sine === 0 ? rho : (rho * Math.asin(sine)) / sine;
   }
 
-  arcToCalorimeter(): number {
-    return Math.min(this.#arcToRho(calorimeterFace.rho), calorimeterFace.z / Math.abs(this.#slope));
+  arcToCalorimeter(barrelRho = calorimeterFace.rho): number {
+    return Math.min(this.#arcToRho(barrelRho), calorimeterFace.z / Math.abs(this.#slope));
   }
 
   /** The surfaces that it meets on its way out, in that order. One that curls is not followed back in. */

@@ -1,0 +1,171 @@
+/** Trains a model, judges it on test events beside the rule-based candidates, and compiles the small firmware model. */
+
+import { join } from "node:path";
+import { type BuildReport, compile, estimateHardware, ProgramBuilder } from "../../index.ts";
+import { counted } from "../../toolkit.ts";
+import type { StudyRequest, StudyResult } from "../types.ts";
+import { classCodes, classNames, classOf, jetDefinitions, readsHits } from "./classes.ts";
+import type { Config } from "./config.ts";
+import { type Firmware, studyFirmware } from "./firmware.ts";
+import { simpleSimulationNote } from "./hits/simulate.ts";
+import { jetWidthRatio, measureFlow } from "./measure.ts";
+import { type FlowModel, reconstruct } from "./model.ts";
+import { type Contender, describeStudy } from "./page.ts";
+import { datasetFor, surveyFiles } from "./read.ts";
+import { readSample, type Sample } from "./samples.ts";
+import { trainModel } from "./training.ts";
+import type { FlowEvent, Particle } from "./types.ts";
+import { writeModel } from "./weights.ts";
+
+type Request = StudyRequest<Config>;
+type Reconstruction = Pick<Contender, "name" | "title" | "particles">;
+
+const demonstration = { mostSteps: 1000, cpuSeconds: 20 };
+const elementsAtOnce = 2 ** 15;
+
+/** The firmware's regions are made of tracks and towers. */
+function hasFirmware({ firmware, dataset }: Config): boolean {
+  return firmware.languages.length > 0 && !readsHits(dataset);
+}
+
+function hardwareOf({
+  firmware: { languages, clockMHz, target, part },
+}: Config): Pick<Config["firmware"], "languages" | "clockMHz" | "target" | "part"> {
+  return { languages, clockMHz, target, part };
+}
+
+/** A mistyped part or an impossible clock should not wait for the training. */
+async function checkHardware(config: Config): Promise<void> {
+  const builder = new ProgramBuilder("probe");
+  builder.output("sum", builder.input("terms", { shape: [2], bits: 12 }).sum());
+  await estimateHardware(builder.build(), hardwareOf(config));
+}
+
+/** A recipe that is meant for a large sample gets a few seconds. */
+function demonstrationLimit(config: Config, events: number): Partial<Config> | undefined {
+  const steps = config.num_steps ?? config.num_epochs * Math.ceil(events / config.batch_size);
+  const isLong = readsHits(config.dataset)
+    ? config.num_steps === null || steps > 100
+    : steps > demonstration.mostSteps;
+  if (config.max_cpu_seconds !== null || !isLong) return undefined;
+  return { max_cpu_seconds: demonstration.cpuSeconds, num_steps: null, checkpoint: null };
+}
+
+async function reconstructAll(
+  model: FlowModel,
+  events: readonly FlowEvent[],
+  { options }: Request,
+): Promise<Particle[][]> {
+  const found: Particle[][] = [];
+  while (found.length < events.length) {
+    let end = found.length;
+    for (let elements = 0; end < events.length && elements < elementsAtOnce; end++)
+      elements += events[end].count + 1;
+    for (const particles of await reconstruct(model, events.slice(found.length, end))) found.push(particles);
+    options.onProgress?.({ task: "Reconstructing the test events", share: end / events.length });
+  }
+  return found;
+}
+
+/** What the model is compared with. */
+function othersOf(
+  test: readonly FlowEvent[],
+  { output_mode }: Config,
+  firmware: Firmware | undefined,
+): Reconstruction[] {
+  const others: Reconstruction[] = [];
+  if (test.every(({ candidates }) => candidates))
+    others.push({
+      name: "candidates",
+      title: "Rule-based",
+      particles: test.map(({ candidates = [] }) => candidates),
+    });
+  if (firmware)
+    others.push(
+      { name: "firmware", title: "Firmware", particles: firmware.particles.firmware },
+      { name: "firmwareInFloat", title: "Firmware's network in float", particles: firmware.particles.float },
+    );
+  const reachable = test.map(({ truth }) =>
+    (truth?.targets ?? []).filter(({ element }) => output_mode === "set" || element >= 0),
+  );
+  return [...others, { name: "targets", title: "Targets (a perfect model)", particles: reachable }];
+}
+
+function judge(test: readonly FlowEvent[], all: readonly Reconstruction[], { dataset }: Config): Contender[] {
+  const codes = classCodes[dataset];
+  const options = {
+    jets: jetDefinitions[dataset],
+    classOf: (particle: Particle): string => classNames[codes[classOf(particle, codes)]],
+  };
+  const measured = all.map((each) => ({ ...each, ...measureFlow(test, each.particles, options) }));
+  const baseline = measured.find(({ name }) => name === "candidates");
+  return measured.map((each) => ({
+    ...each,
+    widthRatio: baseline && each !== baseline ? jetWidthRatio(each, baseline) : undefined,
+  }));
+}
+
+function describeSample({ source, training, validation, test, isSimpleSimulation }: Sample): string {
+  const label = isSimpleSimulation ? ", a simple simulation" : "";
+  return `${source}${label} (${counted(test.length, "test event")}, after ${counted(training.length, "training event")} and ${counted(validation.length, "validation event")})`;
+}
+
+async function compileFirmware(
+  { program }: Firmware,
+  { config, directory, options }: Request,
+): Promise<BuildReport> {
+  const { onProgress } = options;
+  return (await compile(program, join(directory, "build"), { ...hardwareOf(config), onProgress })).report;
+}
+
+async function withDatasetOfFiles(request: Request): Promise<Request> {
+  const { data, config, options } = request;
+  if (data === undefined) return request;
+  return {
+    ...request,
+    config: { ...config, dataset: datasetFor(await surveyFiles(data, options), config.dataset) },
+  };
+}
+
+export async function study(given: Request): Promise<StudyResult> {
+  const request = await withDatasetOfFiles(given);
+  const { config, seed, data, directory, options } = request;
+  if (hasFirmware(config)) await checkHardware(config);
+  const sample = await readSample(request);
+  const { training, validation, test } = sample;
+  const limit = data === undefined ? demonstrationLimit(config, training.length) : undefined;
+  const trained = await trainModel({ ...config, ...limit }, training, { ...options, seed, validation });
+  const { model } = trained;
+  let particles: Particle[][];
+  try {
+    writeModel(join(directory, "weights"), { ...model, config });
+    particles = await reconstructAll(model, test, request);
+  } finally {
+    model.trainer.close();
+  }
+  const firmware = hasFirmware(config) ? await studyFirmware(training, test, request) : undefined;
+  const report = firmware && (await compileFirmware(firmware, request));
+  options.onProgress?.({ task: "Measuring jets and particles" });
+  const all = [{ name: "model", title: "Model", particles }, ...othersOf(test, config, firmware)];
+  return {
+    sample: describeSample(sample),
+    ...describeStudy({
+      config,
+      sample,
+      trained,
+      contenders: judge(test, all, config),
+      firmware: firmware && report && { ...firmware, report },
+    }),
+    warnings: [
+      ...(sample.isSimpleSimulation ? [simpleSimulationNote] : []),
+      ...(limit
+        ? [
+            `The demonstration trained for ${demonstration.cpuSeconds} CPU seconds, and not to the config's end.`,
+          ]
+        : []),
+      ...sample.warnings,
+      ...trained.warnings,
+      ...(firmware?.warnings ?? []),
+    ],
+  };
+}
