@@ -71,7 +71,7 @@ function decodeValues(bytes: Uint8Array, { encoding, width }: Field): Values {
     const padded = bytes.subarray(index * width, (index + 1) * width);
     if (encoding === "utf8") return decoder.decode(withoutPadding(padded));
     const points = withoutPadding(viewBytes(padded, "uint32") as Uint32Array);
-    return Array.from(points, (point) => String.fromCodePoint(point)).join("");
+    return Array.from(points, (point) => String.fromCodePoint(point > 0x10ffff ? 0xfffd : point)).join("");
   });
 }
 

@@ -3,6 +3,13 @@ import { distance } from "fastest-levenshtein";
 /** For callers that act on a cause: the columns asked for do not suit the file, or the file holds no model. */
 export type ErrorKind = "columns" | "noModel";
 
+const longestPart = 1200;
+
+/** Names come from files, and may be of any length. */
+function shortened(text: string, most: number): string {
+  return text.length > most ? `${text.slice(0, most / 2)} ... ${text.slice(-most / 2)}` : text;
+}
+
 /** A fault in what the user gave us. The CLI prints its message alone and exits with status 2. */
 export class InputError extends Error {
   override readonly name: string = "InputError";
@@ -13,7 +20,8 @@ export class InputError extends Error {
 
   /** `reason` is a clause with no full stop; `remedy` is one or more whole sentences. */
   constructor(place: string, reason: string, remedy: string, kind?: ErrorKind) {
-    super(`${place}: ${reason}. ${remedy}`);
+    const message = `${shortened(place, longestPart)}: ${reason}. ${shortened(remedy, longestPart)}`;
+    super(message.replace(/.+/g, (line) => shortened(line, 3 * longestPart)));
     this.place = place;
     this.reason = reason;
     this.remedy = remedy;
@@ -35,7 +43,8 @@ export function within<Result>(place: string, work: () => Result): Result {
 export function suggestNames(wrong: string, known: readonly string[]): string {
   if (known.length === 0) return "There are none to choose from.";
   const nearest = known
-    .map((name) => ({ name, gap: distance(wrong.toLowerCase(), name.toLowerCase()) }))
+    .map((name) => shortened(name, 200))
+    .map((name) => ({ name, gap: distance(shortened(wrong, 200).toLowerCase(), name.toLowerCase()) }))
     .sort((left, right) => left.gap - right.gap)
     .slice(0, 4);
   return `The nearest names are ${nearest.map(({ name }) => JSON.stringify(name)).join(", ")}.`;

@@ -63,13 +63,12 @@ export class Compiler {
 
   /** All of the cuts together. */
   condition(cuts: string | readonly string[] | undefined, scope: Scope): Value {
-    return [cuts ?? []]
-      .flat()
-      .map((text) => this.compile(text, scope))
-      .reduce(
-        (all, cut, index) => (index === 0 ? cut : applyFunction("&&", [all, cut], scope.place)),
-        constantValue(1),
-      );
+    // In halves, since a chain of thousands would be read as deep as it is long.
+    const joined = (parts: readonly Value[], middle = parts.length >> 1): Value =>
+      parts.length <= 1
+        ? (parts[0] ?? constantValue(1))
+        : applyFunction("&&", [joined(parts.slice(0, middle)), joined(parts.slice(middle))], scope.place);
+    return joined([cuts ?? []].flat().map((text) => this.compile(text, scope)));
   }
 
   /** The column that a name stands for unchanged, through any renaming. */

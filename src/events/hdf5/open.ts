@@ -31,6 +31,25 @@ export function bytesAsSource(name: string, bytes: Uint8Array): Hdf5Source {
   };
 }
 
+const heapSignature = "GCOL\x01\0\0\0";
+const heapHeaderBytes = 16;
+
+/** Texts and lists lie in heaps. The library walks one for ever if an entry in it takes no room. */
+function isEndlessHeap(source: Hdf5Source, position: number, start: Uint8Array): boolean {
+  if (String.fromCharCode(...start.subarray(0, heapSignature.length)) !== heapSignature) return false;
+  const size = new DataView(start.buffer, start.byteOffset).getUint32(8, true);
+  const heap = new DataView(new ArrayBuffer(Math.min(size, source.size - position)));
+  source.readInto(new Uint8Array(heap.buffer), position);
+  for (let at = heapHeaderBytes; at + heapHeaderBytes <= heap.byteLength; ) {
+    const [isFreeSpace, length] = [heap.getUint16(at, true) === 0, heap.getUint32(at + 8, true)];
+    // The library counts in 32 bits.
+    const room = (isFreeSpace ? length : heapHeaderBytes + 8 * Math.ceil(length / 8)) % 2 ** 32;
+    if (room === 0) return true;
+    at += room;
+  }
+  return false;
+}
+
 /** The library sees only this one file, so links in it cannot reach others. Pass what it throws to `hdf5Damage`. */
 export async function openHdf5(source: Hdf5Source): Promise<Hdf5File> {
   const h5 = await import("h5wasm");
@@ -44,8 +63,10 @@ export async function openHdf5(source: Hdf5Source): Promise<Hdf5File> {
     ...node.stream_ops,
     read(_: unknown, heap: Int8Array, offset: number, wanted: number, position: number): number {
       const length = Math.max(0, Math.min(wanted, source.size - position));
-      if (length > 0)
-        source.readInto(new Uint8Array(heap.buffer, heap.byteOffset + offset, length), position);
+      const target = new Uint8Array(heap.buffer, heap.byteOffset + offset, length);
+      if (length > 0) source.readInto(target, position);
+      // Without its signature the library refuses it, and stays in order, as it would not if this threw.
+      if (isEndlessHeap(source, position, target)) target.fill(0);
       return length;
     },
   };
