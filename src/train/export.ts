@@ -8,8 +8,17 @@ import { spread } from "../model/values.ts";
 import { InputError } from "../tensor/errors.ts";
 import { roundNumber } from "../tensor/rounding.ts";
 import { type Shape, sizeOf } from "../tensor/shape.ts";
+import { collect, counting, FixedRows } from "./export-rows.ts";
 import type { Network } from "./network.ts";
-import { events, extraOperands, type Link, type Rows, type Special } from "./network-graph.ts";
+import {
+  type Custom,
+  events,
+  extraOperands,
+  type Link,
+  operandsInModel,
+  type Rows,
+  type Special,
+} from "./network-graph.ts";
 import type { Weights } from "./types.ts";
 
 /** For each kind of rows, how many the Model has room for. */
@@ -30,6 +39,7 @@ export class Exporter {
   readonly #builder: ModelBuilder;
   readonly #copies = new Map<number, number>();
   readonly #known = new Map<number, Float64Array>();
+  readonly #customs = new Map<Custom, number[]>();
   readonly #pointers = new Map<Link, number>();
 
   constructor(net: Network, weights: Weights, sizes: Sizes = {}) {
@@ -58,20 +68,23 @@ export class Exporter {
     return this.#evaluate(this.#copyOf(node));
   }
 
+  quantizerOf(grid: Extract<Special, { kind: "grid" }>, shape: Shape): Quantizer {
+    const [scale, min, max] = extraOperands(grid).map((node) => {
+      const values = this.valueOf(node).map((value) => value + 0);
+      return values.every((value) => value === values[0])
+        ? [values[0]]
+        : [...spread({ shape: this.#net.shapeOf(node), values }, shape)];
+    });
+    return quantizerOf({ scale, min, max, rounding: grid.rounding, overflow: grid.overflow });
+  }
+
   #copyAll(roots: readonly number[]): void {
     const net = this.#net;
-    const needed = new Set(roots);
-    for (const node of needed) {
-      const special = net.specials.get(node);
-      for (const operand of [
-        ...net.nodes[node].operands,
-        ...(special?.kind === "grid" ? extraOperands(special) : []),
-      ])
-        needed.add(operand);
-    }
-    for (const node of [...needed]
-      .filter((each) => !this.#copies.has(each))
-      .sort((left, right) => left - right)) {
+    for (const node of net.neededBy(
+      roots.filter((root) => !this.#copies.has(root)),
+      operandsInModel,
+    )) {
+      if (this.#copies.has(node)) continue;
       this.#builder.origin = net.nodes[node].origin;
       this.#copies.set(node, this.#copy(node));
     }
@@ -88,8 +101,8 @@ export class Exporter {
     return value;
   }
 
-  #sizeOf({ name }: Rows): number {
-    const size = this.#sizes[name];
+  #sizeOf({ name, count }: Rows): number {
+    const size = count ?? this.#sizes[name];
     if (Number.isInteger(size) && size > 0) return size;
     this.#refuse(
       `a Model needs a fixed number of ${name}`,
@@ -202,18 +215,18 @@ export class Exporter {
           `a Model cannot hold ${special.kind}`,
           "Use it only in the first argument of ifTraining, or in the loss.",
         );
-      case "custom":
-        return this.#refuse(
-          `a Model cannot hold ${special.custom.meaning.kind}`,
-          "Export the network as ONNX.",
-        );
+      case "custom": {
+        const results = this.#customs.get(special.custom) ?? this.#copyCustom(special.custom);
+        this.#customs.set(special.custom, results);
+        return builder.reshape(results[special.place], [...leading, ...shape]);
+      }
       case "powerOfTwo":
         return builder.constant(
           this.#evaluate(source).map((x) => 2 ** roundNumber(Math.min(127, Math.max(-126, x)), "halfEven")),
           shape,
         );
       case "grid":
-        return builder.quantize(source, repeated(this.#quantizerOf(special, shape), sizeOf(leading)));
+        return builder.quantize(source, repeated(this.quantizerOf(special, shape), sizeOf(leading)));
       case "take": {
         const { link } = special;
         if (link.to === events) return builder.broadcast(source, [...leading, ...shape]);
@@ -229,33 +242,50 @@ export class Exporter {
         const count = this.#sizeOf(special.link.from);
         const rows = builder.reshape(builder.broadcast(source, [count, ...shape]), [count, sizeOf(shape)]);
         return builder.reshape(
-          this.#collect(special.reduction, rows, builder.transpose(this.#pointersOf(special.link), [1, 0])),
+          collect(
+            builder,
+            special.reduction,
+            rows,
+            builder.transpose(this.#pointersOf(special.link), [1, 0]),
+          ),
           [...leading, ...shape],
         );
       }
     }
   }
 
-  #collect(reduction: "sum" | "maximum", rows: number, members: number): number {
-    const builder = this.#builder;
-    if (reduction === "sum") return builder.matMul(members, rows);
-    const isMember = builder.reshape(members, [...builder.shapeOf(members), 1]);
-    // Other rows stand in as the least value, since an infinity has no width.
-    const largest = builder.reduce(
-      "maximum",
-      builder.where(isMember, rows, builder.reduce("minimum", rows, [0])),
-      [1],
-    );
-    return builder.where(builder.reduce("maximum", isMember, [1]), largest, builder.scalar(0));
+  #copyCustom({ meaning, operands, results: [{ rows, shape }] }: Custom): number[] {
+    const [net, builder] = [this.#net, this.#builder];
+    if (meaning.kind === "host")
+      this.#refuse(
+        `a Model cannot hold the host step "${meaning.name}"`,
+        "Use it only in the loss, or give its results as inputs.",
+      );
+    if ("rows" in meaning)
+      this.#refuse(
+        `a Model cannot make rows, such as these ${meaning.rows.name}`,
+        "Declare them with rows and link, so that they come with the event, or export the network with onnx().",
+      );
+    const lengthOf = (own: Rows): number => (own === events ? 1 : this.#sizeOf(own));
+    const presentIn = (own: Rows): number =>
+      own === events ? builder.constant([1], [1, 1]) : this.#pointersOf(net.eventOf(own));
+    const given = operands.map((node) => {
+      const own = (meaning.kind === "scatter" ? meaning.from : net.rowsOf(node)) ?? events;
+      const value = builder.broadcast(this.#copyOf(node), [lengthOf(own), ...net.shapeOf(node)]);
+      return { value, present: () => presentIn(own) };
+    });
+    if (meaning.kind === "count") return [builder.reduce("sum", presentIn(meaning.from), [0])];
+    return new FixedRows(builder).write(meaning, given, [lengthOf(rows), ...shape]);
   }
 
   /** A matrix [from, to] that is 1 where a row points. It adds the input that says where. */
   #pointersOf(link: Link): number {
     const builder = this.#builder;
-    const positions = (rows: Rows): number => builder.constant([...new Array(this.#sizeOf(rows)).keys()]);
+    const positions = (rows: Rows): number => counting(builder, this.#sizeOf(rows));
     const column = (value: number): number => builder.reshape(value, [this.#sizeOf(link.from), 1]);
     const count = this.#sizeOf(link.from);
     const create = (): number => {
+      if (link.to === events && link.from.count) return builder.broadcast(builder.scalar(1), [count, 1]);
       if (link.to === events)
         return builder.arithmetic(
           "less",
@@ -272,16 +302,6 @@ export class Exporter {
     const pointers = this.#pointers.get(link) ?? create();
     this.#pointers.set(link, pointers);
     return pointers;
-  }
-
-  #quantizerOf(grid: Extract<Special, { kind: "grid" }>, shape: Shape): Quantizer {
-    const [scale, min, max] = extraOperands(grid).map((node) => {
-      const values = this.#evaluate(this.#copyOf(node)).map((value) => value + 0);
-      return values.every((value) => value === values[0])
-        ? [values[0]]
-        : [...spread({ shape: this.#net.shapeOf(node), values }, shape)];
-    });
-    return quantizerOf({ scale, min, max, rounding: grid.rounding, overflow: grid.overflow });
   }
 
   #refuse(reason: string, remedy: string): never {

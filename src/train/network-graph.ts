@@ -39,9 +39,8 @@ export type Extreme = "minimum" | "maximum";
 
 /** What an operation on rows computes, for those who spell it in another form. */
 export type Meaning = Readonly<
-  | { kind: "position" | "rank" | "find" | "gather" | "members" | "matMulByEvent" | "outerSum" }
-  | { kind: "group" | "bin"; rows: Rows }
-  | { kind: "gatherProduct" }
+  | { kind: "position" | "rank" | "find" | "gather" | "gatherProduct" | "matMulByEvent" | "outerSum" }
+  | { kind: "group" | "bin" | "members"; rows: Rows }
   | { kind: "count"; from: Rows }
   | { kind: "scatter"; reduction: "sum" | "maximum"; from: Rows }
   | { kind: "host"; name: string }
@@ -78,6 +77,11 @@ export function extraOperands(special: Special | undefined): number[] {
   if (special?.kind === "custom") return [...special.custom.operands];
   if (special?.kind === "grid") return [special.scale, special.min, special.max];
   return special?.kind === "range" ? [special.seen] : [];
+}
+
+/** Those of them that count outside training. */
+export function operandsInModel(special: Special | undefined): number[] {
+  return special?.kind === "grid" || special?.kind === "custom" ? extraOperands(special) : [];
 }
 
 /** The record beneath `Network`: a Model's nodes, with what training must know of them. */

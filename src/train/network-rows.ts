@@ -136,7 +136,7 @@ export class RowNetwork extends NetworkGraph {
     );
     return {
       rows,
-      members: this.#onHost({ kind: "members" }, host.rowsInOrder(this.origin), [ranks], [size], rows),
+      members: this.#onHost({ kind: "members", rows }, host.rowsInOrder(this.origin), [ranks], [size], rows),
     };
   }
 

@@ -188,6 +188,23 @@ export class Trainer {
 
   /** The network in evaluation mode, for `compile` and `exportModel`. Rows such as nodes need `sizes`. */
   model({ sizes }: Readonly<{ sizes?: Sizes }> = {}): Model {
+    return new Exporter(this.#net, this.#weightsForExport(), sizes).model();
+  }
+
+  /** The network in evaluation mode as an ONNX file, for one event with any number of rows. */
+  async onnx({ padded = false }: Readonly<{ padded?: boolean }> = {}): Promise<Uint8Array> {
+    const { networkAsOnnx } = await import("./onnx/export.ts");
+    return networkAsOnnx(this.#net, this.#weightsForExport(), padded);
+  }
+
+  /** Frees the kernels and ends their threads. The weights stay, and so the trainer can still be used. */
+  close(): void {
+    this.#session.close();
+    for (const machine of this.#machines.values()) machine.close();
+    this.#machines.clear();
+  }
+
+  #weightsForExport(): Weights {
     const weights = this.weights();
     const ranges = [...this.#jobFor("ranges").changes.keys()];
     if (ranges.length > 0 && ranges.every(({ name }) => weights[name].every((value) => value === 0)))
@@ -196,14 +213,7 @@ export class Trainer {
         "its quantisers have seen no values, and so have no range",
         "Train it, or call measureRanges.",
       );
-    return new Exporter(this.#net, weights, sizes).model();
-  }
-
-  /** Frees the kernels and ends their threads. The weights stay, and so the trainer can still be used. */
-  close(): void {
-    this.#session.close();
-    for (const machine of this.#machines.values()) machine.close();
-    this.#machines.clear();
+    return weights;
   }
 
   #requireSameNetwork(): void {

@@ -5,18 +5,12 @@ import { createJob } from "../../src/train/graph/job.ts";
 import { RowSorter } from "../../src/train/host/sort.ts";
 import { lowerJob } from "../../src/train/kernels/lower.ts";
 import { events } from "../../src/train/network-graph.ts";
-import { adam, batchNorm, dense, dropout, Network, sequence, Trainer } from "../../src/train.ts";
-import { expectGradientsToMatch, largestGap, minimizeMixture, normals } from "./support.ts";
+import { adam, batchNorm, dense, dropout, sequence, Trainer } from "../../src/train.ts";
+import { around, cloud, cloudNetwork, shifts } from "./clouds.ts";
+import { expectGradientsToMatch, largestGap, minimizeMixture } from "./support.ts";
 
 const lexically = (left, right) => left.map((key, at) => Math.sign(key - right[at]) || 0).find(Boolean) ?? 0;
 const orderOf = (keys) => [...keys.keys()].sort((left, right) => lexically(keys[left], keys[right]));
-
-/** Points with three features and a cell on a small grid. */
-function cloud(counts, seed = 1) {
-  const total = counts.reduce((sum, count) => sum + count, 0);
-  const values = { x: normals(3 * total, seed), cell: normals(2 * total, seed + 1).map(Math.round) };
-  return { events: counts.length, values, counts: { points: counts } };
-}
 
 function eachEvent({ values, counts }, work) {
   let first = 0;
@@ -31,18 +25,6 @@ function eachEvent({ values, counts }, work) {
   });
 }
 
-function cloudNetwork() {
-  const net = new Network("cloud", { seed: 2 });
-  const points = net.rows("points");
-  return { net, points, x: net.rowInput("x", [3], points), cell: net.rowInput("cell", [2], points) };
-}
-
-const shifts = [
-  [0, 0],
-  [1, 0],
-  [0, -1],
-];
-const around = (net, cell) => net.add(cell, net.constant(shifts.flat(), [3, 2]));
 const sumOf = (rows) => [0, 1, 2].map((at) => rows.reduce((sum, row) => sum + row[at], 0));
 
 test("the sort agrees with a stable comparison sort", () => {

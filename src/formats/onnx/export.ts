@@ -1,11 +1,5 @@
-import { create, toBinary } from "@bufbuild/protobuf";
-import {
-  type GraphProto,
-  GraphProtoSchema,
-  ModelProtoSchema,
-  type ValueInfoProto,
-  ValueInfoProtoSchema,
-} from "onnx-buf";
+import { create } from "@bufbuild/protobuf";
+import { type GraphProto, GraphProtoSchema, type ValueInfoProto } from "onnx-buf";
 import { isQuantizer } from "../../model/operations.ts";
 import type { Model } from "../../model/types.ts";
 import { InputError } from "../../tensor/errors.ts";
@@ -13,10 +7,10 @@ import { sameShape } from "../../tensor/shape.ts";
 import { annotationKey, annotationOf } from "./annotations.ts";
 import { columnEntries } from "./metadata.ts";
 import { neededNodes } from "./order.ts";
+import { fileOf, valueInfo } from "./write/file.ts";
 import { GraphWriter, type Wire } from "./write/graph.ts";
 import { Operands } from "./write/operands.ts";
 import { writeOperation } from "./write/operations.ts";
-import { qonnxDomain } from "./write/quantizers.ts";
 
 export type OnnxExportOptions = Readonly<{
   /**
@@ -25,8 +19,6 @@ export type OnnxExportOptions = Readonly<{
    */
   dialect?: "onnx" | "qonnx" | undefined;
 }>;
-
-const versions = { ir: 9n, standard: 20n, qonnx: 1n };
 
 function writeNodes(from: Operands): void {
   from.nodes.forEach((node, index) => {
@@ -60,19 +52,6 @@ function userNames(model: Model, from: Operands): Map<string, string> {
   return names;
 }
 
-function valueInfo({ name, shape, type }: Wire, isBatchOpen: boolean): ValueInfoProto {
-  const dim = shape.map((length, axis) => ({
-    value:
-      axis === 0 && isBatchOpen
-        ? ({ case: "dimParam", value: "events" } as const)
-        : ({ case: "dimValue", value: BigInt(length) } as const),
-  }));
-  return create(ValueInfoProtoSchema, {
-    name,
-    type: { value: { case: "tensorType", value: { elemType: type, shape: { dim } } } },
-  });
-}
-
 function graphOf(model: Model, isQonnx: boolean): GraphProto {
   const graph = new GraphWriter(
     [...model.inputs, ...model.outputs, ...model.tensors].map(({ name }) => name),
@@ -87,7 +66,7 @@ function graphOf(model: Model, isQonnx: boolean): GraphProto {
   const { order, used } = neededNodes(graph.nodes, outputNames);
   const wires = new Map([...from.inputs, ...graph.results].map((wire) => [renamed(wire.name), wire]));
   const describe = (name: string): ValueInfoProto =>
-    valueInfo({ ...(wires.get(name) as Wire), name }, !isQonnx);
+    valueInfo({ ...(wires.get(name) as Wire), name }, isQonnx ? undefined : "events");
   const inner = order.map(({ output }) => output[0]).filter((name) => !outputNames.includes(name));
   return create(GraphProtoSchema, {
     name: model.name || "model",
@@ -110,15 +89,5 @@ export function exportOnnx(model: Model, { dialect }: OnnxExportOptions = {}): U
     throw new InputError(`dialect "${dialect}"`, "it is not known", 'Use "onnx" or "qonnx".');
   }
   const isQonnx = dialect ? dialect === "qonnx" : model.nodes.some(isQuantizer);
-  const file = create(ModelProtoSchema, {
-    irVersion: versions.ir,
-    producerName: "trigsmith",
-    metadataProps: columnEntries(model),
-    opsetImport: [
-      { domain: "", version: versions.standard },
-      ...(isQonnx ? [{ domain: qonnxDomain, version: versions.qonnx }] : []),
-    ],
-    graph: graphOf(model, isQonnx),
-  });
-  return toBinary(ModelProtoSchema, file);
+  return fileOf(graphOf(model, isQonnx), isQonnx, columnEntries(model));
 }

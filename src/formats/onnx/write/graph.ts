@@ -87,6 +87,13 @@ export class GraphWriter {
     return result;
   }
 
+  /** The second result of the node that gave `first`, such as the indices of TopK. */
+  secondResult(first: Wire): Wire {
+    const name = this.#fresh("second_out");
+    this.nodes.findLast(({ output }) => output[0] === first.name)?.output.push(name);
+    return { ...first, name };
+  }
+
   #store(
     data: Float32Array<ArrayBuffer> | BigInt64Array<ArrayBuffer>,
     shape: Shape,

@@ -19,8 +19,15 @@ export class Operands {
   readonly isQonnx: boolean;
   /** The tensors that hold each node, in all the shapes asked for so far. A reshape shares its operand's list. */
   readonly views: Wire[][] = [];
+  /** Gives the length of the first axis. A network with rows sets it for each node, as they differ there. */
+  batchLength = (): Wire =>
+    this.graph.node("Shape", [this.inputs[0]], {
+      attributes: { end: 1 },
+      shape: [1],
+      type: ElementType.INT64,
+    });
 
-  constructor(model: Model, graph: GraphWriter, isQonnx: boolean) {
+  constructor(model: Pick<Model, "nodes" | "inputs">, graph: GraphWriter, isQonnx: boolean) {
     this.nodes = model.nodes;
     this.graph = graph;
     this.isQonnx = isQonnx;
@@ -37,8 +44,7 @@ export class Operands {
     const { graph } = this;
     if (this.constants[node]) {
       const type = ElementType.INT64;
-      const events = graph.node("Shape", [this.inputs[0]], { attributes: { end: 1 }, shape: [1], type });
-      const lengths = graph.node("Concat", [events, graph.integers(shape.slice(1))], {
+      const lengths = graph.node("Concat", [this.batchLength(), graph.integers(shape.slice(1))], {
         attributes: { axis: 0 },
         shape: [shape.length],
         type,
