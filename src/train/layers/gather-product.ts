@@ -21,11 +21,12 @@ const pairsAtOnce = 64;
 /** The first two operands of each routine are the index and its addresses. Its first two scratch areas list pairs. */
 class TapWork {
   readonly tiles: Tiles;
+  readonly frame: RoutineFrame;
+  readonly #readers: Rows;
 
-  constructor(
-    readonly frame: RoutineFrame,
-    readonly sizes: Sizes,
-  ) {
+  constructor(frame: RoutineFrame, { readers }: Sizes) {
+    this.frame = frame;
+    this.#readers = readers;
     this.tiles = new Tiles(frame);
   }
 
@@ -58,7 +59,7 @@ class TapWork {
     const { builder, element, operands, scratch } = this.frame;
     const [index, { address, strides }] = operands;
     const count = builder.variable(builder.constant(scalarInt, 0));
-    builder.loop(0, this.frame.countOf(this.sizes.readers), 1, (row) => {
+    builder.loop(0, this.frame.countOf(this.#readers), 1, (row) => {
       const place = builder.load({ element, vector: false }, addressIn(this.frame, index, [row, tap]));
       builder.when(builder.convert(builder.compare("lessOrEqual", 0, place), "i32"), () => {
         const source = this.#entry(this.#entry(address, tap, strides[1]), row, strides[0]);

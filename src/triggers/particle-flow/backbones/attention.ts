@@ -1,6 +1,6 @@
 /** The `attention` backbone, in which every element sees every other. */
 
-import { layerNorm, type Network, rowAttention } from "../../../train.ts";
+import { layerNorm, type Network, type Rows, rowAttention } from "../../../train.ts";
 import { addFeedForward, scoped } from "../blocks.ts";
 import { type StructureConfig, sizesOf } from "../structure-config.ts";
 import { type Elements, elementColumns } from "../types.ts";
@@ -36,7 +36,7 @@ function runStack(
 function runOnMembers(net: Network, isMember: number, stack: Stack, config: StructureConfig): number[] {
   if (stack.layers === 0) return [];
   // Each member gets a row, and all others share one, so the cost follows the number of members.
-  const key = net.where(isMember, net.positionOf(net.rowsOf(isMember)), net.scalar(-1));
+  const key = net.where(isMember, net.positionOf(net.rowsOf(isMember) as Rows), net.scalar(-1));
   const { link } = net.groupRows(`${net.origin}.members`, net.reshape(key, [1]));
   const encoded = net.segment("mean", stack.encoded, link);
   const groups = net.segment("maximum", isMember, link);
