@@ -7,6 +7,7 @@ export * as endcapMuons from "./endcap-muons/index.ts";
 export * as graphSage from "./graph-sage/index.ts";
 export * as muons from "./muons/index.ts";
 export * as overlapMuons from "./overlap-muons/index.ts";
+export * as particleFlow from "./particle-flow/index.ts";
 export * as ringer from "./ringer/index.ts";
 export { type RunOptions, run, type SimulateOptions, simulate } from "./run.ts";
 export { configSchema, defaultConfig } from "./settings.ts";

@@ -3,6 +3,9 @@
 import { delphesFeatureNames } from "./delphes-features.ts";
 import { elementColumns, type FlowEvent } from "./types.ts";
 
+/** In every layout. Among hits, it is that of the tracker's. */
+export const trackType = 1;
+
 /** `charge` has the sign of a track's charge. `energies` gives further columns in GeV, by element type. */
 type Columns = Readonly<{ charge?: number; energies?: Readonly<Record<number, readonly number[]>> }>;
 
@@ -21,6 +24,6 @@ export function energyColumns(width: number, type: number): number[] {
 /** 0 for all but tracks. */
 export function chargeOf({ elements, width }: FlowEvent, element: number): number {
   const [column, start] = [known[width]?.charge, element * width];
-  const isTrack = elements[start + elementColumns.type] === 1;
+  const isTrack = elements[start + elementColumns.type] === trackType;
   return column !== undefined && isTrack ? Math.sign(elements[start + column]) : 0;
 }

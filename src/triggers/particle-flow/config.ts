@@ -11,6 +11,7 @@ import { hitFeaturesConfig, hitSimulationConfig } from "./hits/config.ts";
 import { hasOwnWeights, lossFields } from "./kinematic-loss.ts";
 import { presetNames, presets } from "./presets.ts";
 import { hitOnlyOptions, setConfig } from "./set/config.ts";
+import { splitFields } from "./split-config.ts";
 import { checkStructure, structureFields } from "./structure-config.ts";
 
 function withDefault<Field extends z.ZodType>(
@@ -114,6 +115,7 @@ const fields = z.strictObject({
   set_decoder: setConfig.prefault({}).describe("The set output."),
   ...lossFields,
   ...trainingFields,
+  ...splitFields,
   simulation: hitSimulationConfig,
   firmware: firmwareConfig,
 });

@@ -6,7 +6,7 @@ import type { RunRequest } from "../types.ts";
 import type { Config } from "./config.ts";
 import { delphesFeatureNames, delphesFeatures, delphesTypes, type Measurement } from "./delphes-features.ts";
 import { delphesTruth } from "./delphes-targets.ts";
-import { particleFields } from "./particle-lists.ts";
+import { particleColumns, particlesAt } from "./particle-lists.ts";
 import type { FlowEvent, Particle, Target, Truth } from "./types.ts";
 
 export type DelphesOptions = EventOptions &
@@ -14,21 +14,12 @@ export type DelphesOptions = EventOptions &
   Readonly<{ withTruth: boolean }>;
 export type FlowBatch = Readonly<{ events: FlowEvent[]; progress: number }>;
 
-const withPrefix = (prefix: string, names: readonly string[]): string[] =>
-  names.map((name) => `${prefix}_${name}`);
-const measuredNames = withPrefix("element", [
-  "type",
-  "pt",
-  "eta",
-  "phi",
-  "energy",
-  "charge",
-  "eta_calo",
-  "phi_calo",
-]);
-const particleNames = withPrefix("particle", [...particleFields, "element"]);
-const makerName = "element_particle";
-const candidateNames = withPrefix("candidate", particleFields);
+const measuredNames = ["type", "pt", "eta", "phi", "energy", "charge", "eta_calo", "phi_calo"].map(
+  (name) => `element_${name}`,
+);
+const [makerName, carrierName] = ["element_particle", "particle_element"];
+const truthNames = [makerName, carrierName, ...particleColumns("particle")];
+const candidateNames = particleColumns("candidate");
 
 const eventsPerBatch = 512;
 const mostElements = 100_000;
@@ -70,6 +61,11 @@ class Lists {
   ): void {
     const bad = list.findIndex((value) => !isAllowed(value));
     if (bad >= 0) this.refuse(name, `entry ${bad} (counting from 0) is ${list[bad]}`, remedy);
+  }
+
+  particles(prefix: string): Particle[] {
+    const columns = particleColumns(prefix).flatMap((name) => this.#columns.get(name) ?? []);
+    return particlesAt(columns, this.#row, prefix, this.#place);
   }
 
   #list(name: string): number[] {
@@ -128,22 +124,10 @@ function measurementsIn(lists: Lists): Measurement[] {
   }));
 }
 
-function particlesFrom([pids, charge, pt, eta, phi, energy]: readonly number[][]): Particle[] {
-  return pids.map((pid, at) => ({
-    pid,
-    charge: charge[at],
-    pt: pt[at],
-    eta: eta[at],
-    phi: phi[at],
-    energy: energy[at],
-  }));
-}
-
 /** `order` lists the file's elements that are kept, in their new order. */
 function truthIn(lists: Lists, order: readonly number[], mergeRadius: number): Truth {
   const [types, makers] = lists.parallel(["element_type", makerName]);
-  const fields = lists.parallel(particleNames);
-  const carriers = fields[particleFields.length];
+  const [, carriers] = lists.parallel(["particle_pid", carrierName]);
   const isIndexIn =
     ({ length }: readonly number[]) =>
     (value: number): boolean =>
@@ -157,15 +141,15 @@ function truthIn(lists: Lists, order: readonly number[], mergeRadius: number): T
   const taken = new Set<number>();
   const isFree = (value: number): boolean => value < 0 || taken.size < taken.add(value).size;
   lists.require(
-    "particle_element",
+    carrierName,
     carriers,
     (value) => isIndexIn(types)(value) && isFree(value),
     "Give the index of an element that no other particle has, or -1.",
   );
   const places = new Map(order.map((element, place) => [element, place]));
-  const particles = particlesFrom(fields).map(
-    (particle, at): Target => ({ ...particle, element: places.get(carriers[at]) ?? -1 }),
-  );
+  const particles = lists
+    .particles("particle")
+    .map((particle, at): Target => ({ ...particle, element: places.get(carriers[at]) ?? -1 }));
   return delphesTruth(
     particles,
     order.map((element) => makers[element]),
@@ -197,13 +181,20 @@ function eventOf(
   const order = [...measured.keys()]
     .filter((at) => measured[at].type !== 0)
     .sort((left, right) => compareElements(measured[left], measured[right]));
+  const ordered = order.map((at) => measured[at]);
+  const atCalorimeter = new Float32Array(2 * ordered.length);
+  for (const [at, { etaCalo, phiCalo }] of ordered.entries()) {
+    atCalorimeter[2 * at] = etaCalo;
+    atCalorimeter[2 * at + 1] = phiCalo;
+  }
   return {
     id,
     count: order.length,
-    elements: delphesFeatures(order.map((at) => measured[at])),
+    elements: delphesFeatures(ordered),
+    atCalorimeter,
     width: delphesFeatureNames.length,
     truth: names.includes(makerName) ? truthIn(lists, order, mergeRadius) : undefined,
-    candidates: names.includes(candidateNames[0]) ? particlesFrom(lists.parallel(candidateNames)) : undefined,
+    candidates: names.includes(candidateNames[0]) ? lists.particles("candidate") : undefined,
   };
 }
 
@@ -222,7 +213,7 @@ async function namesToRead(data: Paths, { withTruth, tree }: DelphesOptions): Pr
   const found = await inspect(listSampleFiles(data).files[0], { tree });
   const hasCandidates =
     found.kind === "events" && found.columns.some(({ name }) => name === candidateNames[0]);
-  return ["event", ...measuredNames, makerName, ...particleNames, ...(hasCandidates ? candidateNames : [])];
+  return ["event", ...measuredNames, ...truthNames, ...(hasCandidates ? candidateNames : [])];
 }
 
 /** Without `withTruth`, only `event` and the measured `element_` columns are read. */

@@ -4,7 +4,7 @@ import { InputError } from "../../index.ts";
 import { crossEntropy, focalLoss, type Network } from "../../train.ts";
 import { type BlockOptions, channelsOf, ffn } from "./blocks.ts";
 import { classCodes, classOf, isCharged, signedCode } from "./classes.ts";
-import { chargeOf } from "./columns.ts";
+import { chargeOf, trackType } from "./columns.ts";
 import type { Config } from "./config.ts";
 import type { HeadMode } from "./elementwise-config.ts";
 import { addJetLoss, jetExamples } from "./jet-loss.ts";
@@ -117,7 +117,7 @@ function leastLogOdds({ presence_threshold }: Config): number {
   return Math.log(presence_threshold / (1 - presence_threshold));
 }
 
-function addLosses(net: Network, { rows }: Elements, predicted: Predictions, config: Config): void {
+function addLosses(net: Network, { rows, raw }: Elements, predicted: Predictions, config: Config): void {
   const label = net.label("target_class", channelsOf(net, predicted.classes), rows);
   const isAbsent = net.slice(label, -1, 0, 1);
   const presence = net.concat([isAbsent, net.affine(isAbsent, -1, 1)], -1);
@@ -140,12 +140,10 @@ function addLosses(net: Network, { rows }: Elements, predicted: Predictions, con
   if (config.jet_loss_weight === 0) return;
   const logOdds = net.subtract(column(net, predicted.presence, 1), column(net, predicted.presence, 0));
   const isFound = net.arithmetic("less", net.scalar(leastLogOdds(config)), logOdds);
-  addJetLoss(
-    net,
-    rows,
-    net.multiply(isFound, net.apply("exp", predicted.kinematics.pt)),
-    config.jet_loss_weight,
-  );
+  const gain = net.multiply(isFound, net.apply("exp", predicted.kinematics.pt));
+  // Otherwise tracks would make up for lost photons, by many times their own resolution.
+  const isTrack = net.arithmetic("equal", column(net, raw, elementColumns.type), net.scalar(trackType));
+  addJetLoss(net, rows, net.where(isTrack, net.stopGradient(gain), gain), config.jet_loss_weight);
 }
 
 function finiteOrZero(value: number): number {

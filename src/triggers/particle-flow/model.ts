@@ -53,7 +53,7 @@ export function layoutOf(events: readonly FlowEvent[], { dataset }: Pick<Config,
   return { width: filled.width, types: [...types].sort((left, right) => left - right) };
 }
 
-export function checkEvent({ id, elements, count, width }: FlowEvent, layout: Layout): void {
+function checkEvent({ id, elements, count, width }: FlowEvent, layout: Layout): void {
   const remedy = "Give events of the kind that the model was trained on, or train one on these with a study.";
   if (count > 0 && width !== layout.width)
     throw new InputError(

@@ -1,5 +1,7 @@
 /** MLPF's published recipes. Each lists the keys in which it differs from the default config. */
 
+import { cldHitsPreset } from "./set/preset.ts";
+
 /** What all of them have in place of the shipped model's choices. */
 const published = {
   attention: { num_convs: 3, num_heads: 16, head_dim: 16, activation: "elu" },
@@ -21,6 +23,7 @@ export const presets = {
   "pyg-cms-v1": { ...published, dataset: "cms", lr: 4e-4 },
   "pyg-clic-hits-v1": { ...published, dataset: "clic_hits", lr: 1e-4, presence_gamma: 2 },
   "pyg-cld-hits-v1": { ...published, dataset: "cld_hits", lr: 1e-4, presence_gamma: 2 },
+  "pyg-cld-hits-heptv2-set-v1": { ...published, ...cldHitsPreset },
 } as const;
 
 export type PresetName = keyof typeof presets;

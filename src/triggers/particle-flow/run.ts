@@ -4,8 +4,9 @@ import { type Batch, createEventWriter, InputError } from "../../index.ts";
 import { writingTask } from "../../toolkit.ts";
 import type { Outcome, RunRequest } from "../types.ts";
 import type { Config } from "./config.ts";
+import { simpleSimulationNote } from "./hits/simulate.ts";
 import { reconstruct } from "./model.ts";
-import { readFlowEvents } from "./read.ts";
+import { readFlowEvents, surveyFiles } from "./read.ts";
 import type { FlowEvent, Particle } from "./types.ts";
 import { readModel } from "./weights.ts";
 
@@ -107,5 +108,9 @@ export async function run({ config, weights, data, out, options }: RunRequest<Co
     writer.abort();
     model.trainer.close();
   }
-  return { counts, warnings: warnOfUnused(model.config, config) };
+  const { isSimpleSimulation } = await surveyFiles(data, options);
+  return {
+    counts,
+    warnings: [...(isSimpleSimulation ? [simpleSimulationNote] : []), ...warnOfUnused(model.config, config)],
+  };
 }

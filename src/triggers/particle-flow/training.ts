@@ -16,7 +16,7 @@ import { augmented } from "./augment.ts";
 import { jetDefinitions } from "./classes.ts";
 import type { Config } from "./config.ts";
 import { jetsOf } from "./measure.ts";
-import { checkEvent, createModel, type FlowModel, layoutOf, type ModelOptions } from "./model.ts";
+import { createModel, type FlowModel, layoutOf, type ModelOptions } from "./model.ts";
 import { measureFeatures } from "./standardize.ts";
 import type { FlowEvent, Layout } from "./types.ts";
 import { misfits, modelFile, readStoredModel, shippedFolder } from "./weights.ts";
@@ -173,7 +173,7 @@ function loadWeights(model: FlowModel, source: string, weights: Weights): string
 async function startingModel(
   config: Config,
   events: readonly FlowEvent[],
-  options: ModelOptions,
+  options: TrainingOptions,
 ): Promise<Pick<Trained, "model" | "warnings">> {
   const loaded = config.load === null ? undefined : await weightsToLoad(config.load);
   const found = layoutOf(events, config);
@@ -182,7 +182,8 @@ async function startingModel(
     loaded?.layout?.width === found.width && found.types.every((type) => loaded.layout?.types.includes(type));
   const layout = (isCovered && loaded?.layout) || found;
   const model = createModel(config, layout, options);
-  for (const event of events) checkEvent(event, layout);
+  // A bad event should not wait for its turn.
+  for (const event of [...events, ...(options.validation ?? [])]) model.examples([event], true);
   if (config.standardize_inputs) model.trainer.load(measureFeatures(events, layout));
   return { model, warnings: loaded && config.load ? loadWeights(model, config.load, loaded.weights) : [] };
 }
