@@ -6,8 +6,9 @@ import { classCodes, classNames, classOf } from "./classes.ts";
 import { elementColumns, type FlowEvent, type Jet, type Particle } from "./types.ts";
 
 const [width, height] = [560, 480];
-const frame = { left: 68, right: width - 20, top: 96, bottom: height - 50 };
+const frame = { left: 68, right: width - 20, top: 104, bottom: height - 50 };
 const mostEta = 3;
+const jetRadius = 0.4;
 /** Beyond this, only the hardest of a kind are drawn. */
 const mostMarks = 3000;
 const classColours = [colours.blue, colours.purple, colours.orange, colours.red, colours.ink];
@@ -45,10 +46,12 @@ function drawParticles(particles: readonly Particle[], isTrue: boolean): Content
 }
 
 function drawJets(jets: readonly Jet[]): Content {
-  return visible(jets).map(
-    ({ pt, eta, phi }) =>
-      markup`<text x="${Math.min(xOf(eta) + 24, frame.right - 50)}" y="${Math.max(frame.top + 14, yOf(phi) - 14)}" font-size="11" fill="${colours.muted}">${pt} GeV</text>`,
-  );
+  const [across, up] = [xOf(jetRadius) - xOf(0), yOf(0) - yOf(jetRadius)];
+  return visible(jets).map(({ pt, eta, phi }) => {
+    const labelY = yOf(phi) + (phi > 2 ? up + 12 : -up - 3);
+    return markup`<ellipse cx="${xOf(eta)}" cy="${yOf(phi)}" rx="${across}" ry="${up}" fill="none" stroke="${colours.grey}" stroke-dasharray="3 3"/>
+<text x="${xOf(eta)}" y="${labelY}" text-anchor="middle" font-size="11" stroke="#fff" stroke-width="3" paint-order="stroke">${pt}</text>`;
+  });
 }
 
 function drawFrame(title: string, caption: string): Content {
@@ -59,7 +62,7 @@ function drawFrame(title: string, caption: string): Content {
   );
   let x = left + 5;
   const legend = classCodes.clic.slice(1).map((code, at) => {
-    const entry = markup`<circle cx="${x}" cy="${top - 15}" r="5" fill="${classColours[at]}"/><text x="${x + 9}" y="${top - 11}" font-size="12">${classNames[code]}</text>`;
+    const entry = markup`<circle cx="${x}" cy="${top - 26}" r="5" fill="${classColours[at]}"/><text x="${x + 9}" y="${top - 22}" font-size="12">${classNames[code]}</text>`;
     x += 30 + 6 * classNames[code].length;
     return entry;
   });
@@ -79,7 +82,7 @@ export function drawEvent(
   jets: readonly Jet[] = [],
 ): Markup {
   const truths = event.truth?.particles ?? event.truth?.targets ?? [];
-  const caption = `Event ${event.id}: ${event.count} elements, ${truths.length} true particles and ${found.length} found, with their jets' pT`;
+  const caption = `Event ${event.id}: ${event.count} elements, ${truths.length} true particles and ${found.length} found. Jets show pT in GeV`;
   return svg(width, height, title, [
     drawFrame(title, caption),
     drawElements(event),

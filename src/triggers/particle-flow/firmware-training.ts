@@ -42,7 +42,7 @@ function buildNetwork({ width, bits, classes, seed }: Settings, isQuantised: boo
   return net;
 }
 
-async function fit(
+async function trainOnce(
   lesson: Lesson,
   settings: Settings,
   start?: t.Weights,
@@ -75,6 +75,6 @@ export async function trainElementNetwork(
   lesson: Lesson,
   settings: Settings,
 ): Promise<Readonly<Record<"float" | "quantised", Model>>> {
-  const float = await fit(lesson, settings);
-  return { float: float.model, quantised: (await fit(lesson, settings, float.weights)).model };
+  const float = await trainOnce(lesson, settings);
+  return { float: float.model, quantised: (await trainOnce(lesson, settings, float.weights)).model };
 }

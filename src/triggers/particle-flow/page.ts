@@ -61,8 +61,11 @@ function drawnOf(contenders: readonly Contender[]): (Contender & Drawn)[] {
   );
 }
 
+/** Resampling gives no error to a share of none or all. */
 function shown(estimate: Estimate | undefined, factor = 1): string {
-  return estimate ? withError({ value: factor * estimate.value, error: factor * estimate.error }) : "-";
+  if (!estimate) return "-";
+  const [value, error] = [factor * estimate.value, factor * estimate.error];
+  return error > 0 ? withError({ value, error }) : significant(value);
 }
 
 function jetRows(contenders: readonly Contender[]): Rows {

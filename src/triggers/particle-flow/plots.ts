@@ -14,7 +14,6 @@ import type { JetFigures, Measured } from "./measure.ts";
 
 export type Drawn = Measured & Readonly<{ title: string; colour: string }>;
 
-const bins = 40;
 /** Fewer give no quartiles worth drawing. */
 const leastJets = 10;
 
@@ -35,7 +34,7 @@ function rangeAbout(
   return [centre - reach, centre + reach];
 }
 
-function histogram(values: readonly number[], [from, to]: readonly [number, number]): Point[] {
+function histogram(values: readonly number[], [from, to]: readonly [number, number], bins: number): Point[] {
   const counts = new Array<number>(bins).fill(0);
   for (const value of values)
     if (value >= from && value < to) counts[Math.floor(((value - from) / (to - from)) * bins)]++;
@@ -48,9 +47,10 @@ function distributions(
   centre: number,
 ): Readonly<{ domain: [number, number]; series: Series[] }> {
   const domain = rangeAbout(centre, all.map(valuesOf), 0.002);
+  const bins = valuesOf(all[0]).length < 1000 ? 20 : 40;
   const series = all.map((drawn): Series => {
     const { title, colour } = drawn;
-    return { title, colour, style: "steps", points: histogram(valuesOf(drawn), domain) };
+    return { title, colour, style: "steps", points: histogram(valuesOf(drawn), domain, bins) };
   });
   return { domain, series };
 }

@@ -56,9 +56,9 @@ export async function surveyFiles(data: Paths, { tree }: EventOptions): Promise<
 }
 
 /** A file that holds only hits needs no word about them in the config. */
-export function datasetFor({ kinds }: Survey, dataset: Dataset): Dataset {
-  const hasOnlyHits = kinds.every((kind) => kind === "hits");
-  return hasOnlyHits && (dataset === "clic" || dataset === "cld") ? `${dataset}_hits` : dataset;
+export function datasetFor({ kinds, isSimpleSimulation }: Survey, dataset: Dataset): Dataset {
+  if (kinds.some((kind) => kind !== "hits") || (dataset !== "clic" && dataset !== "cld")) return dataset;
+  return isSimpleSimulation ? "cld_hits" : `${dataset}_hits`;
 }
 
 function trainedKind(width: number): FileKind {
@@ -112,7 +112,9 @@ async function* readMlpf(
   if (kind === "hits") requireSurfaces(survey, config);
   const names = mlpfColumns(kind, options.withTruth, (name) => survey.widths.has(name.toLowerCase()));
   const { features } = await recipeOf(options);
-  const sample = await openSample(data, { inputs: [], keep: names, tree: options.tree, features });
+  const { tree, shard } = options;
+  const numbersEvents = !names.includes("event");
+  const sample = await openSample(data, { inputs: [], keep: names, tree, features, shard, numbersEvents });
   let before = 0;
   for await (const batch of sample.batches()) {
     let [events, elements] = [[] as FlowEvent[], 0];

@@ -2,7 +2,7 @@
 
 import { join } from "node:path";
 import { type BuildReport, compile, estimateHardware, ProgramBuilder } from "../../index.ts";
-import { counted } from "../../toolkit.ts";
+import { counted, writeFileAtomically } from "../../toolkit.ts";
 import type { StudyRequest, StudyResult } from "../types.ts";
 import { classCodes, classNames, classOf, jetDefinitions, readsHits } from "./classes.ts";
 import type { Config } from "./config.ts";
@@ -139,6 +139,7 @@ export async function study(given: Request): Promise<StudyResult> {
   let particles: Particle[][];
   try {
     writeModel(join(directory, "weights"), { ...model, config });
+    writeFileAtomically(join(directory, "model.onnx"), await model.trainer.onnx());
     particles = await reconstructAll(model, test, request);
   } finally {
     model.trainer.close();
