@@ -1,8 +1,9 @@
 /** `trigsmith/toolkit`: the statistics, plots and file helpers that a study of a trigger is made from. */
 
+export { emulateShard } from "./api/emulate.ts";
 export { type Notice, tallied, warningsOf } from "./api/notices.ts";
 export { writingTask } from "./api/progress.ts";
-export { emulatorWarnings, openEvents, recipeOf, sampleWarnings } from "./api/samples.ts";
+export { emulatorWarnings, openEvents, recipeOf, sampleNotices, sampleWarnings } from "./api/samples.ts";
 export { deltaPhi, deltaR } from "./events/features/functions.ts";
 export { type Shard, stretchOf } from "./events/shard.ts";
 export type { EngineOptions } from "./host/engine.ts";

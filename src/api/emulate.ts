@@ -1,6 +1,7 @@
 /** Runs a design, or its float model, over events. */
 
 import { setImmediate } from "node:timers/promises";
+import { mergedCounts, type Shard } from "../events/shard.ts";
 import type { Emulator, EngineName, Results, Runner } from "../execute/types.ts";
 import { createEmulator } from "../host/emulator.ts";
 import type { EngineOptions } from "../host/engine.ts";
@@ -10,15 +11,16 @@ import type { PredictorOptions } from "../host/predictor.ts";
 import type { Program } from "../program/types.ts";
 import { InputError } from "../tensor/errors.ts";
 import { createDesign, type Design, type DesignOptions, refuseSettings } from "./design.ts";
+import { type Notice, warningsOf } from "./notices.ts";
 import { type ProgressOptions, writingTask } from "./progress.ts";
 import {
   type EventOptions,
-  emulatorWarnings,
+  emulatorNotices,
   openEvents,
   type Paths,
   type Recipe,
   runBatch,
-  sampleWarnings,
+  sampleNotices,
 } from "./samples.ts";
 import { SaturationTally, withSaturationCounts } from "./saturation.ts";
 import { type ImportOptions, loadModel, type Source } from "./source.ts";
@@ -43,6 +45,11 @@ export type EmulateSummary = RunSummary &
     /** The same for each pinned output that can leave its format. */
     outputOverflows: Readonly<Record<string, number>>;
   }>;
+
+type Sharded = Readonly<{ shard?: Shard }>;
+
+/** A summary whose warnings still add up with those of other shards. */
+export type ShardSummary<Summary> = Omit<Summary, "warnings"> & Readonly<{ notices: readonly Notice[] }>;
 
 type Loaded = Pick<Design, "program" | "pins" | "calibration" | "warnings"> &
   Readonly<{ recipe?: Recipe; threshold?: string }>;
@@ -109,16 +116,16 @@ async function runOver(
   runner: Runner,
   data: Paths,
   out: string,
-  options: RunOptions & Pick<DesignOptions, "calibrate">,
+  options: RunOptions & Sharded & Pick<DesignOptions, "calibrate">,
   recipe?: Recipe,
   saturation?: SaturationTally,
 ): Promise<Sample> {
-  const { columns, tree, features, keep, calibrate, onProgress } = options;
+  const { columns, tree, features, keep, shard, calibrate, onProgress } = options;
   // The emulator refuses NaN as it reads each value, so the sample need not look too.
   const allowNonFinite = "overflows" in runner;
   const sample = await openEvents(
     data,
-    { inputs: runner.inputs, columns, tree, features, keep, allowNonFinite },
+    { inputs: runner.inputs, columns, tree, features, keep, shard, allowNonFinite },
     recipe,
   );
   const written = <Item>(items: readonly Item[]): readonly Item[] => saturation?.without(items) ?? items;
@@ -147,13 +154,12 @@ async function runOver(
   }
 }
 
-/** Writes the bit-exact outputs of a model, Program or build for each event, as real values. */
-export async function emulate(
+export async function emulateShard(
   source: Source,
   data: Paths,
   out: string,
-  options: EmulateOptions = {},
-): Promise<EmulateSummary> {
+  options: EmulateOptions & Sharded,
+): Promise<ShardSummary<EmulateSummary>> {
   const { program, pins, threshold, recipe, calibration, warnings } = await loadToEmulate(source, options);
   const emulator = await createEmulator(await accepting(program, threshold, pins), options);
   const saturation = new SaturationTally(program, pins);
@@ -168,13 +174,58 @@ export async function emulate(
       emulator.inputs.map(({ name }, input) => [name, emulator.overflows[input]]),
     ),
     outputOverflows: saturation.counts,
-    warnings: [
+    notices: [
       ...warnings,
-      ...sampleWarnings(sample),
-      ...emulatorWarnings(emulator, sample.counts.rows),
-      ...saturation.warnings(sample.counts.rows),
+      ...sampleNotices(sample),
+      ...emulatorNotices(emulator, sample.counts.rows),
+      ...saturation.notices(sample.counts.rows),
     ],
   };
+}
+
+export async function predictShard(
+  source: Source,
+  data: Paths,
+  out: string,
+  options: PredictOptions & Sharded,
+): Promise<ShardSummary<RunSummary>> {
+  const { predictor, recipe } = await loadToPredict(source, options);
+  const sample = await runOver(predictor, data, out, options, recipe).finally(() => predictor.close());
+  return { counts: sample.counts, engine: predictor.engine, notices: sampleNotices(sample) };
+}
+
+export function mergedRun(shards: readonly ShardSummary<RunSummary>[]): RunSummary {
+  return {
+    counts: mergedCounts(shards.map(({ counts }) => counts)),
+    engine: shards[0].engine,
+    warnings: warningsOf(shards.flatMap(({ notices }) => notices)),
+  };
+}
+
+export function mergedEmulation(shards: readonly ShardSummary<EmulateSummary>[]): EmulateSummary {
+  const totals = (key: "overflows" | "outputOverflows"): Record<string, number> =>
+    Object.fromEntries(
+      Object.keys(shards[0][key]).map((name) => [
+        name,
+        shards.reduce((total, shard) => total + shard[key][name], 0),
+      ]),
+    );
+  return {
+    ...mergedRun(shards),
+    calibration: shards[0].calibration,
+    overflows: totals("overflows"),
+    outputOverflows: totals("outputOverflows"),
+  };
+}
+
+/** Writes the bit-exact outputs of a model, Program or build for each event, as real values. */
+export async function emulate(
+  source: Source,
+  data: Paths,
+  out: string,
+  options: EmulateOptions = {},
+): Promise<EmulateSummary> {
+  return mergedEmulation([await emulateShard(source, data, out, options)]);
 }
 
 /** Writes the model's own float outputs for each event. */
@@ -184,7 +235,5 @@ export async function predict(
   out: string,
   options: PredictOptions = {},
 ): Promise<RunSummary> {
-  const { predictor, recipe } = await loadToPredict(source, options);
-  const sample = await runOver(predictor, data, out, options, recipe).finally(() => predictor.close());
-  return { counts: sample.counts, engine: predictor.engine, warnings: sampleWarnings(sample) };
+  return mergedRun([await predictShard(source, data, out, options)]);
 }

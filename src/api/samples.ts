@@ -7,6 +7,7 @@ import { type Features, openSample, parseFeatures, readFeatures } from "../host/
 import type { TensorSpec } from "../tensor/batch.ts";
 import { InputError } from "../tensor/errors.ts";
 import { sizeOf } from "../tensor/shape.ts";
+import { type Notice, tallied, warningsOf } from "./notices.ts";
 
 /** Files, or "@lists" of files, that make one sample. */
 export type Paths = string | readonly string[];
@@ -70,36 +71,38 @@ export function runBatch(runner: Runner, batch: SampleBatch, spare?: Results): R
   }
 }
 
-export function sampleWarnings({ repeated, counts }: Sample): string[] {
-  const truncated = Object.entries(counts.objects).filter(([, { truncated }]) => truncated > 0);
+type SampleRecord = Pick<Sample, "repeated" | "counts">;
+
+export function sampleNotices({ repeated, counts }: SampleRecord): Notice[] {
   return [
     ...repeated.map((path) => `${path} is listed more than once, and was read once.`),
-    ...truncated.map(
+    ...Object.entries(counts.objects).map(
       ([name, { truncated }]) =>
-        `${truncated} objects of ${name} passed their cut but were not among the leading ones.`,
+        tallied`${truncated} objects of ${name} passed their cut but were not among the leading ones.`,
     ),
   ];
 }
 
-export function emulatorWarnings(
+export function sampleWarnings(sample: SampleRecord): string[] {
+  return warningsOf(sampleNotices(sample));
+}
+
+export function emulatorNotices(
   { inputs, outputs, overflows, roundedOutputs }: Emulator,
   rows: number,
-): string[] {
-  const saturated = inputs.flatMap(({ name, shape }, input) => {
-    const counts = `${overflows[input]} of ${rows * sizeOf(shape)} values of input "${name}"`;
-    return overflows[input] > 0
-      ? [
-          `${counts} lay outside its format, and were saturated (or wrapped, if the format says so). To hold them, widen --input-format, or calibrate on such events.`,
-        ]
-      : [];
-  });
-  const rounded = outputs.flatMap(({ name }, output) => {
-    const counts = `${roundedOutputs[output]} values of output "${name}"`;
-    return roundedOutputs[output] > 0
-      ? [
-          `${counts} have more bits than float64, and were rounded. The library's runCodes gives them exactly.`,
-        ]
-      : [];
-  });
-  return [...saturated, ...rounded];
+): Notice[] {
+  return [
+    ...inputs.map(
+      ({ name, shape }, input) =>
+        tallied`${overflows[input]} of ${rows * sizeOf(shape)} values of input "${name}" lay outside its format, and were saturated (or wrapped, if the format says so). To hold them, widen --input-format, or calibrate on such events.`,
+    ),
+    ...outputs.map(
+      ({ name }, output) =>
+        tallied`${roundedOutputs[output]} values of output "${name}" have more bits than float64, and were rounded. The library's runCodes gives them exactly.`,
+    ),
+  ];
+}
+
+export function emulatorWarnings(emulator: Emulator, rows: number): string[] {
+  return warningsOf(emulatorNotices(emulator, rows));
 }

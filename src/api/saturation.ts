@@ -5,6 +5,7 @@ import { ProgramBuilder } from "../program/builder.ts";
 import type { Program } from "../program/types.ts";
 import type { Pin } from "../quantize/types.ts";
 import { sizeOf } from "../tensor/shape.ts";
+import { type Notice, tallied } from "./notices.ts";
 
 /** The Program with one more output for each pin: how many of that event's values did not fit. */
 export function withSaturationCounts(program: Program, pins: readonly Pin[]): Program {
@@ -50,12 +51,10 @@ export class SaturationTally {
     }
   }
 
-  warnings(rows: number): string[] {
-    return this.#pinned
-      .filter(({ name }) => this.counts[name] > 0)
-      .map(
-        ({ name, shape }) =>
-          `${this.counts[name]} of ${rows * sizeOf(shape)} values of output "${name}" lay outside its format, and were saturated (or wrapped, if the format says so). To hold them, widen --output-format.`,
-      );
+  notices(rows: number): Notice[] {
+    return this.#pinned.map(
+      ({ name, shape }) =>
+        tallied`${this.counts[name]} of ${rows * sizeOf(shape)} values of output "${name}" lay outside its format, and were saturated (or wrapped, if the format says so). To hold them, widen --output-format.`,
+    );
   }
 }

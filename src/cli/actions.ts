@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import type { BufferOptions } from "../api/buffers.ts";
 import type { CompileOptions } from "../api/compile.ts";
-import type { EmulateOptions, PredictOptions, RunSummary } from "../api/emulate.ts";
+import type { EmulateOptions, EmulateSummary, PredictOptions, RunSummary } from "../api/emulate.ts";
 import type { EvaluateOptions } from "../api/evaluate/options.ts";
 import type { ExportOptions } from "../api/export.ts";
 import type { InspectOptions } from "../api/inspect.ts";
@@ -11,6 +11,7 @@ import { type Progress, writingTask } from "../api/progress.ts";
 import type { SynthOptions } from "../api/synth.ts";
 import type { VerifyOptions } from "../api/verify.ts";
 import type { CalibrationReport } from "../quantize/calibrate/types.ts";
+import type { Evaluation } from "../report/evaluation.ts";
 import { counted, whole } from "../report/numbers.ts";
 import { printTable } from "../tensor/table.ts";
 import { note, print, printJson, showProgress, warn } from "./terminal.ts";
@@ -19,7 +20,7 @@ export type Out = Readonly<{ out: string }>;
 export type Json = Readonly<{ json?: boolean }>;
 
 /** Exiting, unlike being killed, removes an unfinished output. A handler set earlier would hold up Ctrl-C during a long computation. */
-function exitOnSignals(): void {
+export function exitOnSignals(): void {
   if (process.listenerCount("SIGINT") > 0) return;
   process.once("SIGINT", () => process.exit(130));
   process.once("SIGTERM", () => process.exit(143));
@@ -39,7 +40,7 @@ async function noteCalibration(calibration: CalibrationReport | undefined): Prom
     note((await import("../quantize/calibrate/describe.ts")).describeCalibration(calibration).join("\n"));
 }
 
-function noteRun({ counts, engine, warnings }: RunSummary, out: string): void {
+export function noteRun({ counts, engine, warnings }: RunSummary, out: string): void {
   const { eventsRead, eventsCut, rows, objects } = counts;
   const cut = eventsCut > 0 ? `, cut ${whole(eventsCut)}` : "";
   note(
@@ -48,6 +49,11 @@ function noteRun({ counts, engine, warnings }: RunSummary, out: string): void {
   for (const [name, { read, cut }] of Object.entries(objects))
     note(`${name}: ${counted(read, "object")}, ${whole(cut)} cut.`);
   warn(warnings);
+}
+
+export async function noteEmulation(summary: EmulateSummary, out: string): Promise<void> {
+  await noteCalibration(summary.calibration);
+  noteRun(summary, out);
 }
 
 export async function compile(model: string, options: CompileOptions & Out & Json): Promise<void> {
@@ -70,8 +76,7 @@ export async function emulate(source: string, data: string[], options: EmulateOp
     options.out,
     await withProgress(options),
   );
-  await noteCalibration(summary.calibration);
-  noteRun(summary, options.out);
+  await noteEmulation(summary, options.out);
 }
 
 export async function predict(model: string, data: string[], options: PredictOptions & Out): Promise<void> {
@@ -119,6 +124,10 @@ export async function evaluate(
     options.out,
     request,
   );
+  await noteEvaluation(evaluation, options);
+}
+
+export async function noteEvaluation(evaluation: Evaluation, options: Out & Json): Promise<void> {
   if (options.json) printJson(evaluation);
   else print((await import("../report/evaluation-text.ts")).describeEvaluation(evaluation));
   warn(evaluation.warnings);

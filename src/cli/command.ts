@@ -1,4 +1,5 @@
 import { Command, type ParseOptionsResult } from "commander";
+import type { Definition } from "./options.ts";
 
 const flag = "--calibrate";
 
@@ -40,4 +41,13 @@ export class TrigsmithCommand extends Command {
     this.setOptionValue("calibrate", runs.flat());
     return parsed;
   }
+}
+
+export function addCommands(root: Command, definitions: readonly Definition[]): Command {
+  for (const { usage, description, options, wrapsCommand = false, action } of definitions) {
+    const command = root.command(usage).description(description).allowUnknownOption(wrapsCommand);
+    for (const each of options) command.addOption(each);
+    command.action((...parameters) => action(...(parameters as never[])));
+  }
+  return root;
 }

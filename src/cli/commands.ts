@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import type { Command, Option } from "commander";
 import { shippedFile } from "../host/package.ts";
 import * as actions from "./actions.ts";
-import { TrigsmithCommand } from "./command.ts";
+import { addCommands, TrigsmithCommand } from "./command.ts";
 import {
   commaList,
   type Definition,
@@ -23,6 +23,7 @@ import {
   threshold,
   tree,
 } from "./options.ts";
+import { submitCommand } from "./submit.ts";
 import { trainCommand } from "./train.ts";
 import { triggerCommands } from "./triggers.ts";
 
@@ -165,14 +166,6 @@ const definitions = (): Definition[] => [
 export function createCommands(): Command {
   const { version, description } = JSON.parse(readFileSync(shippedFile("package.json"), "utf8"));
   const root = new TrigsmithCommand("trigsmith").description(description).version(version).exitOverride();
-  for (const { usage, description, options, action } of [
-    ...definitions(),
-    trainCommand(),
-    ...triggerCommands(),
-  ]) {
-    const command = root.command(usage).description(description);
-    for (const each of options) command.addOption(each);
-    command.action((...parameters) => action(...(parameters as never[])));
-  }
-  return root;
+  const commands = [...definitions(), trainCommand(), ...triggerCommands()];
+  return addCommands(root, [...commands, submitCommand(commands)]);
 }

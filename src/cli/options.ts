@@ -6,6 +6,8 @@ export type Definition = Readonly<{
   usage: string;
   description: string;
   options: readonly Option[];
+  /** Its arguments are another command, with the options of that. */
+  wrapsCommand?: boolean;
   action: (...parameters: never[]) => Promise<void>;
 }>;
 

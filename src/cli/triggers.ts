@@ -19,7 +19,7 @@ import { note, print, printJson, warn } from "./terminal.ts";
 
 const triggers = (): Promise<typeof import("../triggers/index.ts")> => import("../triggers/index.ts");
 
-function noteOutcome({ counts, warnings = [] }: Outcome, out: string): void {
+export function noteOutcome({ counts, warnings = [] }: Outcome, out: string): void {
   note(
     `Wrote ${out}. ${Object.entries(counts)
       .map(([label, count]) => `${label}: ${whole(count)}`)

@@ -1,5 +1,6 @@
 import type { Batch, TensorSpec } from "../tensor/batch.ts";
 import type { Features } from "./features/schema.ts";
+import type { Shard } from "./shard.ts";
 import type { Column, ColumnSpec } from "./types.ts";
 
 export type SampleOptions = Readonly<{
@@ -19,6 +20,10 @@ export type SampleOptions = Readonly<{
   allowNonFinite?: boolean | undefined;
   /** Reads a text row whose cells are all there but empty as an event of missing values, rather than skipping it. */
   keepsEmptyRows?: boolean | undefined;
+  /** Reads and counts only this share of the events. */
+  shard?: Shard | undefined;
+  /** Has a shard count the events of earlier files too, so that it numbers its own as the whole sample would. */
+  numbersEvents?: boolean | undefined;
 }>;
 
 /** `events` counts rows. All arrays may be reused once the next batch is asked for. */
@@ -33,11 +38,14 @@ export type SampleBatch = Batch &
     source: Readonly<{
       first: number;
       count: number;
+      /** Which of the sample's files they are from, and the row there of the first. */
+      file: number;
+      firstInFile: number;
       extra: readonly (Float64Array | undefined)[];
       /** The file and row of an event, counted from 0 in this batch. */
       placeOf(event: number): string;
     }>;
-    /** The event that a row came from, counted from 0 over the whole sample. No event spans two batches. */
+    /** The event that a row came from, counted from 0 over the whole sample (see `numbersEvents`). No event spans two batches. */
     eventOf(row: number): number;
     /** The file and row, and the column if an element of an input is given, as the place of an `InputError`. */
     placeOf(row: number, input?: number, element?: number): string;

@@ -6,8 +6,9 @@ import type { Frame, Part } from "./frame.ts";
 import { convertExactly, widenSpec } from "./kept.ts";
 import { type FilePlan, planFile } from "./plan.ts";
 import type { Sample, SampleBatch, SampleCounts, SampleOptions } from "./sample-types.ts";
+import { bytesOfFiles, portion } from "./shard.ts";
 import { describeElement, findNonFinite, nonFiniteError } from "./tensors.ts";
-import type { Chunk, ColumnSpec, EventReader } from "./types.ts";
+import type { Chunk, ColumnSpec, EventReader, Stretch } from "./types.ts";
 
 /** `release` gives back what the system lent for reading. The reader takes it again when next used. */
 export type SampleFile = Readonly<{
@@ -43,30 +44,53 @@ function eventsPerFrame({ rows, columns }: Chunk, { inputs, features }: SampleOp
   );
 }
 
-type PlacedFrame = Frame & Readonly<{ progress: number }>;
+/** `progress` is the share of the file that lies before the frame's end. */
+type PlacedFrame = Frame & Readonly<{ firstRow: number; progress: number }>;
 
+function knownRows({ reader, names }: FilePlan): number | undefined {
+  return reader.rowsOf?.(names) ?? reader.rows;
+}
+
+/** The events that go with some `bytes` of a file: as large a share of its rows or, in text, the rows that lie there. */
 async function* framesOf(
-  { file, reader, names }: FilePlan,
+  plan: FilePlan,
+  bytes: Stretch,
+  size: number,
   options: SampleOptions,
 ): AsyncGenerator<PlacedFrame> {
-  const total = reader.rowsOf?.(names) ?? reader.rows;
+  const [{ file, reader, names }, total] = [plan, knownRows(plan)];
   const describeRow = reader.describeRow ?? ((row: number): string => `row ${row} (counting from 0)`);
+  const rowAt = (byte: number): number => (total === undefined ? byte : portion(total, byte, size));
+  const wanted = { from: rowAt(bytes.from), to: rowAt(bytes.to) };
+  // Whoever has the end of a file reads on to it, and so checks its length.
+  const [from, to] = [
+    total === undefined ? 0 : wanted.from,
+    total === undefined || bytes.to === size ? Infinity : wanted.to,
+  ];
   let done = 0;
-  for await (const chunk of reader.chunks(names)) {
-    const maxEvents = eventsPerFrame(chunk, options);
-    for (let start = 0; start < chunk.rows; start += maxEvents) {
-      const [firstRow, rows] = [done, Math.min(maxEvents, chunk.rows - start)];
-      done += rows;
+  for await (const chunk of from < to ? reader.chunks(names, wanted) : []) {
+    const [maxEvents, chunkStart] = [eventsPerFrame(chunk, options), chunk.firstRow ?? done];
+    done = chunkStart + chunk.rows;
+    for (let next = Math.max(from, chunkStart); next < Math.min(to, done); next += maxEvents) {
+      const [firstRow, end] = [next, Math.min(next + maxEvents, to, done)];
       yield {
-        rows,
-        columns: sliceColumns(chunk.columns, start, start + rows),
+        rows: end - firstRow,
+        columns: sliceColumns(chunk.columns, firstRow - chunkStart, end - chunkStart),
+        firstRow,
         placeOf: (event) => `${file}, ${describeRow(firstRow + event)}`,
-        progress: total ? done / total : (reader.progress?.() ?? 0),
+        progress: total ? end / total : (reader.progress?.() ?? 0),
       };
     }
+    if (done >= to) return;
   }
-  if (total !== undefined && done !== total)
+  if (from < to && total !== undefined && done !== total)
     throw damaged(file, `${done} of its ${total} rows could be read`);
+}
+
+async function countEvents(plan: FilePlan): Promise<number> {
+  let rows = 0;
+  if (knownRows(plan) === undefined) for await (const chunk of plan.reader.chunks([])) rows += chunk.rows;
+  return knownRows(plan) ?? rows;
 }
 
 function requireFinite(values: NumericArray, parts: readonly Part[], placeOf: (row: number) => string): void {
@@ -87,12 +111,12 @@ type Context = Readonly<{ options: SampleOptions; kept: readonly ColumnSpec[]; c
 
 function batchOf(
   plan: FilePlan,
-  frame: Frame,
+  frame: PlacedFrame,
   { options, kept, counts }: Context,
-  progress: number,
+  { file, eventsBefore, progress }: Readonly<Record<"file" | "eventsBefore" | "progress", number>>,
 ): SampleBatch {
   const selected = plan.rows.events(frame);
-  const [events, firstEvent] = [selected?.length ?? frame.rows, counts.eventsRead];
+  const [events, firstEvent] = [selected?.length ?? frame.rows, eventsBefore + frame.firstRow];
   const placeOfRow = (row: number): string => frame.placeOf(selected?.[row] ?? row);
   const tensors = plan.inputs.map(({ read }) => read(frame, events));
   const extra = plan.extra.map((part) => asFloat64(part.read(frame)));
@@ -110,6 +134,8 @@ function batchOf(
     source: {
       first: firstEvent,
       count: frame.rows,
+      file,
+      firstInFile: frame.firstRow,
       extra: selected ? plan.extra.map(({ ofEvents }) => ofEvents && asFloat64(ofEvents(frame))) : extra,
       placeOf: frame.placeOf,
     },
@@ -122,38 +148,66 @@ function batchOf(
   };
 }
 
+/** A writer needs the types of kept columns before its first row, so then every file has to be looked at. */
+async function planAhead(
+  files: readonly SampleFile[],
+  own: readonly number[],
+  options: SampleOptions,
+): Promise<Readonly<{ first: FilePlan; plans: ReadonlyMap<number, FilePlan>; kept: ColumnSpec[] }>> {
+  const first = await plan(files[0], options);
+  const [plans, known] = [new Map([[0, first]]), options.shard?.keptTypes ?? {}];
+  let kept = first.kept.map(({ spec }) => spec);
+  const areKnown = kept.every(({ name }) => Object.hasOwn(known, name));
+  for (const at of areKnown ? own.slice(0, heldPlans) : files.keys()) {
+    const next = plans.get(at) ?? (await plan(files[at], options, first));
+    kept = kept.map((spec, index) => widenSpec(files[at].name, spec, next.kept[index].spec));
+    if (plans.size < heldPlans && own.includes(at)) plans.set(at, next);
+  }
+  if (areKnown) kept = kept.map((spec) => ({ ...spec, type: known[spec.name] }));
+  options.shard?.onKept?.(kept);
+  return { first, plans, kept };
+}
+
 /** Reads `files`, of which there is at least one, as one sample. */
 export async function createSample(
   files: readonly SampleFile[],
   options: SampleOptions,
 ): Promise<Omit<Sample, "files" | "repeated">> {
-  const plans = [await plan(files[0], options)];
-  let kept = plans[0].kept.map(({ spec }) => spec);
-  // A writer needs the types of kept columns before its first row, so then every file has to be looked at.
-  for (const file of files.slice(1, kept.length > 0 ? undefined : heldPlans)) {
-    const next = await plan(file, options, plans[0]);
-    kept = kept.map((spec, index) => widenSpec(file.name, spec, next.kept[index].spec));
-    if (plans.length < heldPlans) plans.push(next);
-  }
+  const stretches = bytesOfFiles(
+    options.shard,
+    files.map(({ size }) => size),
+  );
+  const own = [...stretches.keys()].filter((at) => stretches[at]);
+  const { first, plans, kept } = await planAhead(files, own, options);
   const noCounts = (): SampleCounts => ({ eventsRead: 0, eventsCut: 0, rows: 0, objects: {} });
   const context = { options, kept, counts: noCounts() };
-  const totalBytes = files.reduce((bytes, { size }) => bytes + size, 0);
+  const totalBytes = stretches.reduce((total, bytes) => total + (bytes ? bytes.to - bytes.from : 0), 0);
 
   async function* batches(): AsyncGenerator<SampleBatch> {
     Object.assign(context.counts, noCounts());
-    let bytesDone = 0;
-    for (const [index, file] of files.entries()) {
-      const current = plans[index] ?? (await plan(file, options, plans[0]));
+    let [bytesDone, eventsBefore] = [0, 0];
+    for (const [at, file] of files.slice(0, (own.at(-1) ?? -1) + 1).entries()) {
+      const bytes = stretches[at];
+      if (!bytes && !options.numbersEvents) continue;
+      const current = plans.get(at) ?? (await plan(file, options, first));
+      let events: number | undefined;
       try {
-        for await (const frame of framesOf(current, options)) {
-          yield batchOf(current, frame, context, (bytesDone + frame.progress * file.size) / totalBytes);
+        for await (const frame of bytes ? framesOf(current, bytes, file.size, options) : []) {
+          const progress = (bytesDone + frame.progress * file.size - (bytes?.from ?? 0)) / totalBytes;
+          yield batchOf(current, frame, context, {
+            file: at,
+            eventsBefore,
+            progress: Math.max(0, Math.min(progress, 1)),
+          });
+          events = frame.firstRow + frame.rows;
         }
+        eventsBefore += events ?? (options.numbersEvents ? await countEvents(current) : 0);
       } finally {
         file.release();
       }
-      bytesDone += file.size;
+      bytesDone += bytes ? bytes.to - bytes.from : 0;
     }
   }
 
-  return { columns: plans[0].inputColumns, kept, counts: context.counts, batches };
+  return { columns: first.inputColumns, kept, counts: context.counts, batches };
 }

@@ -1,6 +1,7 @@
 /** Shares of a job's events. They follow one another in order, and together hold every event once. */
 
-import type { Stretch, ValueType } from "./types.ts";
+import type { SampleCounts } from "./sample-types.ts";
+import type { ColumnSpec, Stretch, ValueType } from "./types.ts";
 
 /** Share `index` of `count`, from 0. */
 export type Shard = Readonly<{
@@ -8,6 +9,8 @@ export type Shard = Readonly<{
   count: number;
   /** The types that all files together give to kept columns. With them, a shard need not open the files of others. */
   keptTypes?: Readonly<Record<string, ValueType>> | undefined;
+  /** Told those types, once they are found. */
+  onKept?: (kept: readonly ColumnSpec[]) => void;
 }>;
 
 /** It lies past the last event, so running it checks a job's options and columns and does no work. */
@@ -38,4 +41,16 @@ export function bytesOfFiles(shard: Shard | undefined, sizes: readonly number[])
     start += length;
     return own.from < own.to ? own : undefined;
   });
+}
+
+export function mergedCounts(shards: readonly SampleCounts[]): SampleCounts {
+  const total: SampleCounts = { eventsRead: 0, eventsCut: 0, rows: 0, objects: {} };
+  for (const { objects, ...events } of shards) {
+    for (const key of ["eventsRead", "eventsCut", "rows"] as const) total[key] += events[key];
+    for (const [name, counts] of Object.entries(objects)) {
+      total.objects[name] ??= { read: 0, cut: 0, truncated: 0 };
+      for (const key of ["read", "cut", "truncated"] as const) total.objects[name][key] += counts[key];
+    }
+  }
+  return total;
 }

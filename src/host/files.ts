@@ -1,3 +1,4 @@
+import { channel } from "node:diagnostics_channel";
 import {
   closeSync,
   constants,
@@ -15,6 +16,7 @@ import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import type { ByteSink, ByteSource } from "../events/types.ts";
 import { InputError } from "../tensor/errors.ts";
+import { checkNesting } from "../tensor/nesting.ts";
 import { claimTemporaryPath, removeLeftovers, removeTemporary } from "./temporary.ts";
 
 export type OpenFile = ByteSource & Readonly<{ close(): void }>;
@@ -84,7 +86,11 @@ export function writeFully(path: string, descriptor: number, bytes: Uint8Array, 
   });
 }
 
+/** Told the path of every file that is opened for reading. */
+export const openedFiles = channel("trigsmith:open");
+
 export function openFile(path: string): OpenFile {
+  openedFiles.publish(path);
   // Without O_NONBLOCK, opening a named pipe would wait for a writer before we could refuse it.
   const descriptor = explainFileErrors(path, () => openSync(path, constants.O_RDONLY | constants.O_NONBLOCK));
   const stats = fstatSync(descriptor);
@@ -134,7 +140,10 @@ export function readText(path: string): string {
 }
 
 export function readJson(path: string): unknown {
-  const text = readText(path);
+  return checkNesting(parseJsonText(readText(path), path), path);
+}
+
+function parseJsonText(text: string, path: string): unknown {
   try {
     return JSON.parse(text);
   } catch (error) {

@@ -1,20 +1,50 @@
 /** The one pass over the events: it scores every row, and leaves a table for all later measurements. */
 
+import type { Shard } from "../../events/shard.ts";
 import type { FloatArray, Runner } from "../../execute/types.ts";
-import type { SampleBatch } from "../../host/events.ts";
-import { RowTable } from "../../host/row-table.ts";
-import { emptyTally } from "../../physics/proportion.ts";
-import type { CurveName, SampleSummary } from "../../report/evaluation.ts";
+import { createEmulator } from "../../host/emulator.ts";
+import type { Sample, SampleBatch, SampleCounts } from "../../host/events.ts";
+import { createPredictor } from "../../host/predictor.ts";
+import { RowWriter, type StoredChunk } from "../../host/row-table.ts";
+import { ExactTally, type TallyTerms } from "../../physics/exact-sum.ts";
+import type { CurveName } from "../../report/evaluation.ts";
 import { InputError } from "../../tensor/errors.ts";
-import type { Reservoir } from "../../tensor/reservoir.ts";
 import { sizeOf } from "../../tensor/shape.ts";
-import { openEvents, type Recipe, runBatch, sampleWarnings } from "../samples.ts";
+import type { Build } from "../build.ts";
+import type { Notice } from "../notices.ts";
+import { emulatorNotices, openEvents, runBatch } from "../samples.ts";
+import { type KeyedRows, keyedRows, type RowChooser } from "./chosen-rows.ts";
+import type { Pairing } from "./layers.ts";
 import type { EvaluateOptions } from "./options.ts";
 import type { Part, Plan } from "./plan.ts";
-import { type EventTotals, TruthReader } from "./truth.ts";
+import { type EventKind, type EventTotals, TruthReader } from "./truth.ts";
 
 type Columns = Record<string, Float64Array>;
-export type Runners = readonly (readonly [curve: CurveName, runner: Runner])[];
+type Runners = readonly (readonly [curve: CurveName, runner: Runner])[];
+
+/** What is settled before any event is scored. A build with no float model has no `pairing` and chooses no rows. */
+export type Setup = Readonly<{
+  build: Build;
+  options: EvaluateOptions;
+  plan: Plan;
+  curves: readonly CurveName[];
+  pairing?: Pairing;
+  createChooser?: () => RowChooser;
+}>;
+
+type CollectedPart = Readonly<{
+  counts: SampleCounts;
+  weighsObjects: boolean;
+  chunks: readonly StoredChunk[];
+}>;
+
+/** What a pass leaves beside its rows, as plain data. `parts` and `chosen` follow the parts of the plan. */
+export type Collection = Readonly<{
+  parts: readonly CollectedPart[];
+  chosen: readonly KeyedRows[];
+  totals: Readonly<Record<EventKind, TallyTerms>>;
+  notices: readonly Notice[];
+}>;
 
 /** Names of the table's columns, besides `isSignal`, `label`, `weight`, `truth`, and each curve's own for its score. */
 export const columnOf = {
@@ -24,7 +54,18 @@ export const columnOf = {
   turnOn: (index: number): string => `turn-on ${index}`,
 };
 
-const mostClasses = 256;
+export function tableColumns({ plan, options, curves }: Setup): string[] {
+  const classColumns = (curve: CurveName): string[] =>
+    Array.from({ length: plan.classes?.count ?? 0 }, (_, index) => columnOf.classScore(curve, index));
+  return [
+    ...["isSignal", "label", "weight"],
+    ...(options.truth === undefined ? [] : ["truth"]),
+    ...(plan.isOfPair ? [columnOf.margin] : []),
+    ...(options.turnOns ?? []).map((_, index) => columnOf.turnOn(index)),
+    ...(plan.score ? curves.flatMap((curve) => [curve, columnOf.eventWeight(curve)]) : []),
+    ...curves.filter((curve) => curve !== "baseline").flatMap(classColumns),
+  ];
+}
 
 function elementOf(values: FloatArray, size: number, element: number, rows: number): Float64Array {
   const picked = new Float64Array(rows);
@@ -61,113 +102,116 @@ function requireFinite(
   }
 }
 
-export class Collector {
-  readonly table: RowTable;
-  readonly curves: readonly CurveName[];
-  readonly totals: EventTotals = { signalEvents: emptyTally(), crossings: emptyTally() };
-  readonly samples: SampleSummary[] = [];
-  readonly warnings = new Set<string>();
-  private readonly plan: Plan;
-  private readonly runners: Runners;
-  private readonly options: EvaluateOptions;
-
-  constructor(plan: Plan, runners: Runners, options: EvaluateOptions) {
-    const { classes, score } = plan;
-    if (classes && classes.count > mostClasses) {
-      throw new InputError(
-        "--label",
-        `the output has ${classes.count} classes, and the limit is ${mostClasses}`,
-        "Use a label of 0 or 1, with --score.",
+function scoresOf({ score, classes, isOfPair }: Plan, runners: Runners, batch: SampleBatch): Columns {
+  const columns: Columns = {};
+  for (const [curve, runner] of runners) {
+    const { tensors } = runBatch(runner, batch);
+    const pick = (output: number, element: number): Float64Array =>
+      elementOf(tensors[output], sizeOf(runner.outputs[output].shape), element, batch.events);
+    if (score) columns[curve] = pick(score.output, score.element);
+    if (score && isOfPair && curve === "fixed")
+      columns[columnOf.margin] = pick(score.output, 1 - score.element).map(
+        (other, row) => columns.fixed[row] - other,
       );
+    for (let index = 0; classes && index < classes.count; index++) {
+      columns[columnOf.classScore(curve, index)] = pick(classes.output, index);
+      requireFinite(batch, `the ${curve} score`, columns[columnOf.classScore(curve, index)]);
     }
-    [this.plan, this.runners, this.options] = [plan, runners, options];
-    this.curves = [
-      ...runners.map(([curve]) => curve),
-      ...(options.baseline === undefined ? [] : ["baseline" as const]),
-    ];
-    this.table = new RowTable([
-      ...["isSignal", "label", "weight"],
-      ...(options.truth === undefined ? [] : ["truth"]),
-      ...(plan.isOfPair ? [columnOf.margin] : []),
-      ...(options.turnOns ?? []).map((_, index) => columnOf.turnOn(index)),
-      ...(score ? this.curves.flatMap((curve) => [curve, columnOf.eventWeight(curve)]) : []),
-      ...runners.flatMap(([curve]) =>
-        Array.from({ length: classes?.count ?? 0 }, (_, index) => columnOf.classScore(curve, index)),
-      ),
-    ]);
   }
+  return columns;
+}
 
-  /** Opens every part before it reads any, so that a wrong column is found at once. */
-  async readAll(recipe: Recipe, reservoir: Reservoir | undefined, startPart: () => void): Promise<void> {
-    const { columns, tree, features, onProgress } = this.options;
-    const opened = [];
-    for (const part of this.plan.parts) {
-      const reader = new TruthReader(part, this.plan, this.options, this.totals);
-      const request = {
-        inputs: this.runners[0][1].inputs,
-        columns,
-        tree,
-        features,
-        extra: reader.columns,
-        allowNonFinite: true,
-      };
-      opened.push({ part, reader, sample: await openEvents(part.paths, request, recipe) });
-    }
-    for (const { part, reader, sample } of opened) {
-      startPart();
-      for await (const batch of sample.batches()) {
-        this.add(batch, reader);
-        reservoir?.add(batch);
-        onProgress?.({ task: `Reading ${part.role} events`, share: batch.progress });
-      }
-      this.samples.push({ role: part.role, files: sample.files, ...sample.counts });
-      for (const warning of sampleWarnings(sample)) this.warnings.add(this.about(part, warning));
-    }
+/** Adds the columns that the options ask for to the labels, weights and scores. */
+function completed(
+  { plan, options, curves }: Setup,
+  reader: TruthReader,
+  batch: SampleBatch,
+  columns: Columns,
+): Columns {
+  const { baseline, truth, turnOns = [] } = options;
+  for (const [index, variable] of turnOns.entries())
+    columns[columnOf.turnOn(index)] = reader.values(batch, variable);
+  if (truth !== undefined) {
+    columns.truth = reader.values(batch, truth);
+    requireFinite(batch, `the truth "${truth}"`, columns.truth, columns.isSignal);
   }
+  if (baseline !== undefined) columns.baseline = reader.values(batch, baseline);
+  for (const curve of plan.score ? curves : []) {
+    requireFinite(batch, `the ${curve} score`, columns[curve]);
+    columns[columnOf.eventWeight(curve)] = onBestRows(batch, columns[curve], columns.eventWeight);
+  }
+  return columns;
+}
 
-  private about({ role }: Part, warning: string): string {
-    return role === "labelled" ? warning : `In the ${role}, ${warning}`;
-  }
+type OpenPart = Part & Readonly<{ index: number; reader: TruthReader; sample: Sample; chooser?: RowChooser }>;
 
-  private add(batch: SampleBatch, reader: TruthReader): void {
-    const { weight, baseline, truth, turnOns = [] } = this.options;
-    const { eventWeight, weighsObjects, ...known } = reader.read(batch);
-    if (batch.events === 0) return;
-    if (weighsObjects)
-      this.warnings.add(`"${weight}" weighs objects, so rates and event efficiencies count each event as 1.`);
-    requireFinite(batch, "the weight", known.weight);
-    const columns: Columns = { ...known, ...this.scores(batch) };
-    for (const [index, variable] of turnOns.entries())
-      columns[columnOf.turnOn(index)] = reader.values(batch, variable);
-    if (truth !== undefined) {
-      columns.truth = reader.values(batch, truth);
-      requireFinite(batch, `the truth "${truth}"`, columns.truth, known.isSignal);
-    }
-    if (baseline !== undefined) columns.baseline = reader.values(batch, baseline);
-    for (const curve of this.plan.score ? this.curves : []) {
-      requireFinite(batch, `the ${curve} score`, columns[curve]);
-      columns[columnOf.eventWeight(curve)] = onBestRows(batch, columns[curve], eventWeight);
-    }
-    this.table.append(columns, batch.events);
+/** Opens every part before any is read, so that a wrong column is found at once. */
+async function openParts(setup: Setup, totals: EventTotals, shard?: Shard): Promise<OpenPart[]> {
+  const { build, plan, options, createChooser } = setup;
+  const { columns, tree, features } = options;
+  const request = { inputs: build.program.inputs, columns, tree, features, allowNonFinite: true, shard };
+  const opened: OpenPart[] = [];
+  for (const [index, part] of plan.parts.entries()) {
+    const reader = new TruthReader(part, plan, options, totals);
+    const sample = await openEvents(part.paths, { ...request, extra: reader.columns }, build.recipe);
+    opened.push({ ...part, index, reader, sample, chooser: createChooser?.() });
   }
+  return opened;
+}
 
-  private scores(batch: SampleBatch): Columns {
-    const { score, classes, isOfPair } = this.plan;
-    const columns: Columns = {};
-    for (const [curve, runner] of this.runners) {
-      const { tensors } = runBatch(runner, batch);
-      const pick = (output: number, element: number): Float64Array =>
-        elementOf(tensors[output], sizeOf(runner.outputs[output].shape), element, batch.events);
-      if (score) columns[curve] = pick(score.output, score.element);
-      if (score && isOfPair && curve === "fixed")
-        columns[columnOf.margin] = pick(score.output, 1 - score.element).map(
-          (other, row) => columns.fixed[row] - other,
-        );
-      for (let index = 0; classes && index < classes.count; index++) {
-        columns[columnOf.classScore(curve, index)] = pick(classes.output, index);
-        requireFinite(batch, `the ${curve} score`, columns[columnOf.classScore(curve, index)]);
-      }
+async function readPart(
+  setup: Setup,
+  part: OpenPart,
+  runners: Runners,
+  rows: RowWriter,
+): Promise<CollectedPart> {
+  const { index, role, reader, sample, chooser } = part;
+  let weighsObjects = false;
+  for await (const batch of sample.batches()) {
+    const { weighsObjects: isOfObjects, ...truth } = reader.read(batch);
+    if (batch.events > 0) {
+      weighsObjects ||= isOfObjects;
+      requireFinite(batch, "the weight", truth.weight);
+      const known = { ...truth, ...scoresOf(setup.plan, runners, batch) };
+      rows.append(completed(setup, reader, batch, known), batch.events);
+      chooser?.add(keyedRows(batch, index));
     }
-    return columns;
+    setup.options.onProgress?.({ task: `Reading ${role} events`, share: batch.progress });
   }
+  return { counts: sample.counts, weighsObjects, chunks: rows.endSegment() };
+}
+
+/** Scores the events, or a shard's share of each part, and appends the rows through `write`. */
+export async function collect(
+  setup: Setup,
+  write: (bytes: Uint8Array) => void,
+  shard?: Shard,
+): Promise<Collection> {
+  const { build, pairing, options } = setup;
+  const totals = { signalEvents: new ExactTally(), crossings: new ExactTally() };
+  const opened = await openParts(setup, totals, shard);
+  const emulator = await createEmulator(build.program, options);
+  const runners: Runners = [
+    ["fixed", emulator],
+    ...(pairing ? [["float", await createPredictor(pairing.model, options)] as const] : []),
+  ];
+  const [rows, parts] = [new RowWriter(tableColumns(setup), write), [] as CollectedPart[]];
+  try {
+    for (const part of opened) {
+      // Signal and background are separate streams, so no state passes from one to the other.
+      emulator.reset();
+      parts.push(await readPart(setup, part, runners, rows));
+    }
+  } finally {
+    for (const [, runner] of runners) runner.close();
+  }
+  return {
+    parts,
+    chosen: opened.flatMap(({ chooser }) => chooser?.chosen ?? []),
+    totals: { signalEvents: totals.signalEvents.terms, crossings: totals.crossings.terms },
+    notices: emulatorNotices(
+      emulator,
+      parts.reduce((total, { counts }) => total + counts.rows, 0),
+    ),
+  };
 }

@@ -1,16 +1,18 @@
-import { createEmulator } from "../../host/emulator.ts";
+import { closeSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { readFully, writeFully } from "../../host/files.ts";
 import { earlierFiles, protectOthersFiles, writeFolder } from "../../host/folder.ts";
-import { createPredictor } from "../../host/predictor.ts";
+import { openNamelessFile } from "../../host/row-table.ts";
 import type { Program } from "../../program/types.ts";
 import type { BuildReport } from "../../report/build-report.ts";
 import type { Curve, CurveName, Evaluation } from "../../report/evaluation.ts";
 import { printEvaluationFiles } from "../../report/evaluation-page.ts";
+import type { Batch } from "../../tensor/batch.ts";
 import { InputError } from "../../tensor/errors.ts";
-import { Reservoir } from "../../tensor/reservoir.ts";
-import { type Build, openBuild, readReport } from "../build.ts";
-import { emulatorWarnings } from "../samples.ts";
+import { openBuild, readReport } from "../build.ts";
 import { chooseBins, measureResiduals, measureTurnOn } from "./binned.ts";
-import { Collector, columnOf, type Runners } from "./collect.ts";
+import { RowChooser } from "./chosen-rows.ts";
+import { collect, columnOf, type Setup } from "./collect.ts";
 import {
   changedAtThreshold,
   changedWinners,
@@ -19,18 +21,20 @@ import {
   measureDifference,
 } from "./decisions.ts";
 import { layerRowCount, measureLayers, type Pairing } from "./layers.ts";
+import { type Collected, mergeCollections, type StoredCollection } from "./merge.ts";
 import { checkEvaluateOptions, defaultBunchRateKhz, type EvaluateOptions } from "./options.ts";
 import { type Plan, planEvaluation, scoreName } from "./plan.ts";
 import { measureSeparation } from "./separation.ts";
 
+type Prepared = Setup & Readonly<{ report: BuildReport; directory: string }>;
 type Curves = Partial<Record<CurveName, Curve>>;
 
 const metricsFile = "metrics.json";
 
-function measureCurves(collector: Collector, program: Program, plan: Plan, options: EvaluateOptions): Curves {
-  const { table } = collector;
+function measureCurves(collected: Collected, program: Program, plan: Plan, options: EvaluateOptions): Curves {
+  const { table } = collected;
   const { turnOns = [], truth, bins } = options;
-  const separations = plan.separates ? measureSeparation(collector, program, plan, options) : undefined;
+  const separations = plan.separates ? measureSeparation(collected, program, plan, options) : undefined;
   const turnOnBins = turnOns.map(
     (variable, index) => bins ?? chooseBins(table, columnOf.turnOn(index), variable),
   );
@@ -50,11 +54,11 @@ function measureCurves(collector: Collector, program: Program, plan: Plan, optio
       regression: truthBins && measureResiduals(table, curve, truthBins),
     };
   };
-  return Object.fromEntries(collector.curves.map((curve) => [curve, curveOf(curve)]));
+  return Object.fromEntries(collected.curves.map((curve) => [curve, curveOf(curve)]));
 }
 
 function compareWithFloat(
-  { table }: Collector,
+  { table }: Collected,
   { score, classes }: Plan,
   { fixed, float }: Curves,
 ): Pick<Evaluation, "difference" | "changedDecisions"> {
@@ -72,7 +76,7 @@ function compareWithFloat(
 
 async function blameLayers(
   pairing: Pairing,
-  { batch }: Reservoir,
+  batch: Batch,
   { score }: Plan,
 ): Promise<Pick<Evaluation, "layers" | "layerRows" | "blame">> {
   const layers = await measureLayers(pairing, batch, score);
@@ -81,49 +85,67 @@ async function blameLayers(
 }
 
 async function measure(
-  build: Build,
-  { approximations }: BuildReport,
-  options: EvaluateOptions,
+  { build: { program }, plan, options, pairing }: Setup,
+  collected: Collected,
 ): Promise<Evaluation> {
-  const { program } = build;
   const { label, weight, baseline, truth, rateKhz, bunchRateKhz = defaultBunchRateKhz } = options;
-  const plan = await planEvaluation(build, options);
-  const source = await build.readModel();
-  const pairing = source && { ...source, program, approximations };
-  const emulator = await createEmulator(program, options);
-  const runners: Runners = [
-    ["fixed", emulator],
-    ...(source ? [["float", await createPredictor(source.model, options)] as const] : []),
-  ];
-  const reservoir = pairing && new Reservoir(program.inputs, layerRowCount(pairing));
-  const collector = new Collector(plan, runners, options);
-  try {
-    // Signal and background are separate streams, so no state passes from one to the other.
-    await collector.readAll(build.recipe, reservoir, () => emulator.reset());
-    if (collector.table.rows === 0)
-      throw new InputError("evaluate", "no row is left to score", "Check the files and the cuts.");
-    const curves = measureCurves(collector, program, plan, options);
-    options.onProgress?.({ task: "Comparing layers" });
-    const float = pairing &&
-      reservoir && {
-        ...compareWithFloat(collector, plan, curves),
-        ...(await blameLayers(pairing, reservoir, plan)),
-      };
-    return {
-      design: program.name,
-      score: plan.score && scoreName(program, plan.score),
-      columns: { label, weight, baseline, truth },
-      samples: collector.samples,
-      bunchRateKHz: bunchRateKhz,
-      targetRateKHz: rateKhz,
-      warnings: [...collector.warnings, ...emulatorWarnings(emulator, collector.table.rows)],
-      ...float,
-      ...curves,
+  if (collected.table.rows === 0)
+    throw new InputError("evaluate", "no row is left to score", "Check the files and the cuts.");
+  const curves = measureCurves(collected, program, plan, options);
+  options.onProgress?.({ task: "Comparing layers" });
+  const float = pairing &&
+    collected.chosen && {
+      ...compareWithFloat(collected, plan, curves),
+      ...(await blameLayers(pairing, collected.chosen, plan)),
     };
-  } finally {
-    collector.table.close();
-    for (const [, runner] of runners) runner.close();
-  }
+  return {
+    design: program.name,
+    score: plan.score && scoreName(program, plan.score),
+    columns: { label, weight, baseline, truth },
+    samples: collected.samples,
+    bunchRateKHz: bunchRateKhz,
+    targetRateKHz: rateKhz,
+    warnings: [...collected.warnings, ...collected.emulatorWarnings],
+    ...float,
+    ...curves,
+  };
+}
+
+export function checkFolder(directory: string): void {
+  protectOthersFiles(directory, [metricsFile, "report.html"], earlierFiles(directory, metricsFile));
+}
+
+/** Checks the options and the build, and settles what is to be measured. */
+export async function prepareEvaluation(
+  buildDirectory: string,
+  directory: string,
+  options: EvaluateOptions,
+  labelsAreClasses?: boolean,
+): Promise<Prepared> {
+  checkEvaluateOptions(options);
+  const [build, report] = [await openBuild(buildDirectory), readReport(buildDirectory)];
+  const plan = await planEvaluation(build, options, labelsAreClasses);
+  const source = await build.readModel();
+  const pairing = source && { ...source, program: build.program, approximations: report.approximations };
+  const curves: CurveName[] = ["fixed"];
+  if (pairing) curves.push("float");
+  if (options.baseline !== undefined) curves.push("baseline");
+  const createChooser = pairing && (() => new RowChooser(build.program.inputs, layerRowCount(pairing)));
+  return { build, report, directory, options, plan, curves, pairing, createChooser };
+}
+
+/** Measures the rows of all shards, and writes the folder. One shard or many, the rows and their order are the same. */
+export async function finishEvaluation(
+  prepared: Prepared,
+  collections: Iterable<StoredCollection>,
+): Promise<Evaluation> {
+  const { build, report, directory } = prepared;
+  const evaluation = await measure(prepared, mergeCollections(prepared, collections));
+  const files = printEvaluationFiles(evaluation, report, build.program);
+  const metrics = { ...evaluation, files: [...files.keys(), metricsFile] };
+  files.set(metricsFile, `${JSON.stringify(metrics, null, 1)}\n`);
+  writeFolder(directory, files, earlierFiles(directory, metricsFile));
+  return evaluation;
 }
 
 /** Measures a build on events, in fixed point and in float, and writes `metrics.json`, `report.html` and the plots. */
@@ -132,13 +154,21 @@ export async function evaluate(
   directory: string,
   options: EvaluateOptions,
 ): Promise<Evaluation> {
-  checkEvaluateOptions(options);
-  const earlier = earlierFiles(directory, metricsFile);
-  protectOthersFiles(directory, [metricsFile, "report.html"], earlier);
-  const [build, report] = [await openBuild(buildDirectory), readReport(buildDirectory)];
-  const evaluation = await measure(build, report, options);
-  const files = printEvaluationFiles(evaluation, report, build.program);
-  const metrics = { ...evaluation, files: [...files.keys(), metricsFile] };
-  writeFolder(directory, files.set(metricsFile, `${JSON.stringify(metrics, null, 1)}\n`), earlier);
-  return evaluation;
+  checkFolder(directory);
+  const prepared = await prepareEvaluation(buildDirectory, directory, options);
+  const descriptor = openNamelessFile();
+  let length = 0;
+  const append = (bytes: Uint8Array): void => {
+    writeFully(tmpdir(), descriptor, bytes, length);
+    length += bytes.length;
+  };
+  const open: StoredCollection["open"] = () => ({
+    readInto: (target, position) => readFully(tmpdir(), descriptor, target, position),
+    close() {},
+  });
+  try {
+    return await finishEvaluation(prepared, [{ ...(await collect(prepared, append)), open }]);
+  } finally {
+    closeSync(descriptor);
+  }
 }

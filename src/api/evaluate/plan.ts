@@ -13,7 +13,9 @@ import type { Build } from "../build.ts";
 import { openEvents, type Paths } from "../samples.ts";
 import type { EvaluateOptions } from "./options.ts";
 
-export type Part = Readonly<{ role: SampleSummary["role"]; paths: Paths }>;
+/** `files` are the `paths` with lists spelled out, less those `repeated`. */
+export type Part = Pick<SampleSummary, "role" | "files"> &
+  Readonly<{ paths: Paths; repeated: readonly string[] }>;
 
 export type Plan = Readonly<{
   parts: readonly Part[];
@@ -29,25 +31,25 @@ export type Plan = Readonly<{
   threshold?: Threshold;
 }>;
 
+const mostClasses = 256;
+
 function partsOf({ data, signal = [], background = [] }: EvaluateOptions): Part[] {
-  if (data !== undefined) return [{ role: "labelled", paths: data }];
-  const signalFiles = new Set(listSampleFiles(signal).files.map(identityOf));
-  const both = listSampleFiles(background).files.find((file) => signalFiles.has(identityOf(file)));
+  const partOf = (role: Part["role"], paths: Paths): Part => ({ role, paths, ...listSampleFiles(paths) });
+  if (data !== undefined) return [partOf("labelled", data)];
+  const parts = [partOf("signal", signal), partOf("background", background)];
+  const signalFiles = new Set(parts[0].files.map(identityOf));
+  const both = parts[1].files.find((file) => signalFiles.has(identityOf(file)));
   if (both)
     throw new InputError(
       both,
       "it is given as both signal and background",
       "For a mixed file, use --label COLUMN.",
     );
-  return [
-    { role: "signal", paths: signal },
-    { role: "background", paths: background },
-  ];
+  return parts;
 }
 
-async function labelsOf({ paths }: Part, { label, tree }: EvaluateOptions): Promise<string[]> {
+async function labelsOf({ files: [first] }: Part, { label, tree }: EvaluateOptions): Promise<string[]> {
   if (label === undefined) return [];
-  const [first] = listSampleFiles(paths).files;
   // Text has no columns with a shape, and would have to be read through to be described.
   if (/\.(csv|tsv|txt)(\.gz)?$/i.test(first)) return [label];
   const column = (await describeEventFile(first, { tree })).columns.find(({ name }) => name === label);
@@ -126,6 +128,13 @@ function checkOneHot({ length }: readonly string[], count: number, { label }: Ev
 }
 
 function refuseUnusable(plan: Plan, options: EvaluateOptions): void {
+  if (plan.classes && plan.classes.count > mostClasses) {
+    throw new InputError(
+      "--label",
+      `the output has ${plan.classes.count} classes, and the limit is ${mostClasses}`,
+      "Use a label of 0 or 1, with --score.",
+    );
+  }
   const { rateKhz, threshold, turnOns = [], baseline } = options;
   const needsCut =
     rateKhz !== undefined
@@ -153,7 +162,12 @@ function refuseUnusable(plan: Plan, options: EvaluateOptions): void {
   }
 }
 
-export async function planEvaluation(build: Build, options: EvaluateOptions): Promise<Plan> {
+/** Finding out whether labels are classes may take a pass over them, so shards are told by `labelsAreClasses`. */
+export async function planEvaluation(
+  build: Build,
+  options: EvaluateOptions,
+  labelsAreClasses?: boolean,
+): Promise<Plan> {
   const { program } = build;
   const parts = partsOf(options);
   const labels = await labelsOf(parts[0], options);
@@ -167,7 +181,7 @@ export async function planEvaluation(build: Build, options: EvaluateOptions): Pr
     labels.length > 0 &&
     (labels.length > 1
       ? count > 1
-      : count > 2 && (await hasLabelAboveOne(parts[0], labels[0], options, build)));
+      : count > 2 && (labelsAreClasses ?? (await hasLabelAboveOne(parts[0], labels[0], options, build))));
   const needsScore = !hasClasses || count === 2 || options.truth !== undefined;
   const score = named ?? (needsScore ? chosenScore(program, "", options) : undefined);
   const separates = score !== undefined && (parts.length > 1 || labels.length > 0);

@@ -18,7 +18,8 @@ import type { Curve, CurveName, WorkingPoint } from "../../report/evaluation.ts"
 import { significant } from "../../report/numbers.ts";
 import { InputError } from "../../tensor/errors.ts";
 import { numberOf } from "../../tensor/rational.ts";
-import { type Collector, columnOf } from "./collect.ts";
+import { columnOf } from "./collect.ts";
+import type { Collected } from "./merge.ts";
 import { defaultBunchRateKhz, type EvaluateOptions } from "./options.ts";
 import type { Plan } from "./plan.ts";
 
@@ -28,7 +29,7 @@ const fewEvents = 10;
 /** A gain in AUC below this is not worth a new model. */
 const leastGain = 0.001;
 
-function scanOf({ table }: Collector, curve: CurveName, extraEdge?: number, column: string = curve): Scan {
+function scanOf({ table }: Collected, curve: CurveName, extraEdge?: number, column: string = curve): Scan {
   function* chunks(): Iterable<ScoredChunk> {
     for (const [score, isSignal, weight, eventWeight] of table.chunks(
       column,
@@ -42,7 +43,7 @@ function scanOf({ table }: Collector, curve: CurveName, extraEdge?: number, colu
   return scanScores({ rows: table.rows, chunks }, { extraEdge });
 }
 
-function requireBothKinds(scan: Scan, { totals }: Collector): void {
+function requireBothKinds(scan: Scan, { totals }: Collected): void {
   const kinds = [
     ["signal", scan.signal.at(0), totals.signalEvents],
     ["background", scan.background.at(0), totals.crossings],
@@ -66,7 +67,7 @@ function requireBothKinds(scan: Scan, { totals }: Collector): void {
 function pointAt(
   scan: Scan,
   edge: number,
-  { totals }: Collector,
+  { totals }: Collected,
   bunchRateKhz: number,
 ): Omit<WorkingPoint, "code"> {
   return {
@@ -119,38 +120,38 @@ function justAbove(value: number): number {
 }
 
 function warnIfThin(
-  collector: Collector,
+  collected: Collected,
   curve: CurveName,
   { rateKHz, efficiency }: WorkingPoint,
   bunchRateKhz: number,
 ): void {
-  const { count } = collector.totals.crossings;
+  const { count } = collected.totals.crossings;
   if (rateKHz.passed < fewEvents) {
     const each = `one of these ${count} crossings stands for ${significant(bunchRateKhz / count)} kHz`;
-    collector.warnings.add(
+    collected.warnings.add(
       `The ${curve} rate rests on ${rateKHz.passed} background events, under ten: ${each}. Use more background.`,
     );
   }
   if (efficiency.passed < fewEvents)
-    collector.warnings.add(`The ${curve} efficiency rests on ${efficiency.passed} signal rows, under ten.`);
+    collected.warnings.add(`The ${curve} efficiency rests on ${efficiency.passed} signal rows, under ten.`);
 }
 
 /** Catches a cut on the wrong class, a baseline that falls with signal, and one logit taken without its partner. */
 function warnIfMisread(
-  collector: Collector,
+  collected: Collected,
   curve: CurveName,
   { value, error }: Estimate,
   { isOfPair }: Plan,
 ): void {
   if (value + 3 * error < 0.5) {
     const remedy = curve === "baseline" ? "Put a minus sign before it." : "Check --score and the labels.";
-    collector.warnings.add(
+    collected.warnings.add(
       `Signal has lower ${curve} scores than background, and a cut keeps high ones. ${remedy}`,
     );
   } else if (isOfPair && curve === "fixed") {
-    const ofMargin = areaUnderCurve(scanOf(collector, curve, undefined, columnOf.margin)).value;
+    const ofMargin = areaUnderCurve(scanOf(collected, curve, undefined, columnOf.margin)).value;
     if (ofMargin > value + leastGain)
-      collector.warnings.add(
+      collected.warnings.add(
         `The score is one of two outputs, and their difference has an AUC of ${significant(ofMargin, 4)}. To cut on that, end the model with a softmax or the difference.`,
       );
   }
@@ -158,7 +159,7 @@ function warnIfMisread(
 
 /** Measures each curve. The fixed-point one comes first, since a baseline is compared at the rate that it has. */
 export function measureSeparation(
-  collector: Collector,
+  collected: Collected,
   program: Program,
   plan: Plan,
   options: EvaluateOptions,
@@ -177,28 +178,28 @@ export function measureSeparation(
     if (given !== undefined) {
       const code = curve === "fixed" ? Number(plan.threshold?.code) : undefined;
       return {
-        ...pointAt(scan, firstEdgeFrom(scan, given), collector, bunchRateKhz),
+        ...pointAt(scan, firstEdgeFrom(scan, given), collected, bunchRateKhz),
         threshold: given,
         code,
       };
     }
     // A trigger bit has one working point, whatever its rate.
     if (curve === "baseline" && scan.edges.values.length === 2)
-      return pointAt(scan, 1, collector, bunchRateKhz);
+      return pointAt(scan, 1, collected, bunchRateKhz);
     const allowedKhz = rateKhz ?? curves.get("fixed")?.workingPoint?.rateKHz.value ?? 0;
-    const edge = lowestEdgeWithin(scan, collector.totals.crossings, allowedKhz / bunchRateKhz);
-    const point = pointAt(scan, edge, collector, bunchRateKhz);
+    const edge = lowestEdgeWithin(scan, collected.totals.crossings, allowedKhz / bunchRateKhz);
+    const point = pointAt(scan, edge, collected, bunchRateKhz);
     if (curve !== "fixed")
       return { ...point, threshold: point.threshold ?? justAbove(scan.edges.values[edge - 1]) };
     const code = loosestCode(scan, edge, grid);
     return { ...point, threshold: grid.scoreOf(code), code };
   };
 
-  for (const curve of collector.curves) {
+  for (const curve of collected.curves) {
     options.onProgress?.({ task: `Scanning ${curve} thresholds` });
-    const scan = scanOf(collector, curve, givenFor(curve));
-    requireBothKinds(scan, collector);
-    if (hasPoint && collector.totals.crossings.count === 0) {
+    const scan = scanOf(collected, curve, givenFor(curve));
+    requireBothKinds(scan, collected);
+    if (hasPoint && collected.totals.crossings.count === 0) {
       throw new InputError(
         "evaluate",
         "every event holds signal, so none can give a rate",
@@ -206,10 +207,10 @@ export function measureSeparation(
       );
     }
     const workingPoint = hasPoint ? workingPointOf(curve, scan) : undefined;
-    if (workingPoint) warnIfThin(collector, curve, workingPoint, bunchRateKhz);
-    const points = edgesToDraw(scan).map((edge) => pointAt(scan, edge, collector, bunchRateKhz));
+    if (workingPoint) warnIfThin(collected, curve, workingPoint, bunchRateKhz);
+    const points = edgesToDraw(scan).map((edge) => pointAt(scan, edge, collected, bunchRateKhz));
     const auc = areaUnderCurve(scan);
-    if (curve !== "float") warnIfMisread(collector, curve, auc, plan);
+    if (curve !== "float") warnIfMisread(collected, curve, auc, plan);
     curves.set(curve, {
       auc,
       workingPoint,

@@ -1,13 +1,17 @@
 /** What a batch's own columns say of its rows and events: class, weight, and the values to plot against. */
 
 import type { SampleBatch } from "../../host/events.ts";
-import { addWeight, type Tally } from "../../physics/proportion.ts";
+import type { ExactTally } from "../../physics/exact-sum.ts";
 import { InputError } from "../../tensor/errors.ts";
 import type { EvaluateOptions } from "./options.ts";
 import type { Part, Plan } from "./plan.ts";
 
 /** The events read, with those that were cut or empty: the denominators of event efficiency and of rate. */
-export type EventTotals = Readonly<{ signalEvents: Tally; crossings: Tally }>;
+export type EventKind = "signalEvents" | "crossings";
+export type EventTotals = Readonly<Record<EventKind, ExactTally>>;
+
+/** Sums of squares stay finite below this. */
+const heaviestWeight = 1e100;
 
 /** An object in a signal file that the label does not pick is neither signal nor background. */
 export const unmatched = -1;
@@ -123,13 +127,13 @@ export class TruthReader {
       if (row === first && labelsEvents)
         hasSignal ||= this.meansSignal(this.labelAt(eventLabels as Float64Array[], event));
       const weight = eventWeights?.[event] ?? 1;
-      if (!Number.isFinite(weight))
+      if (!(Math.abs(weight) < heaviestWeight))
         throw new InputError(
           source.placeOf(event),
           `the weight is ${weight}`,
-          "Give every event a finite weight.",
+          `Give every event a finite weight, below ${heaviestWeight}.`,
         );
-      addWeight(hasSignal ? this.totals.signalEvents : this.totals.crossings, weight);
+      (hasSignal ? this.totals.signalEvents : this.totals.crossings).add(weight);
       for (let at = first; at < row; at++) if (isSignal[at] === Number(hasSignal)) eventWeight[at] = weight;
     }
     return eventWeight;

@@ -125,16 +125,13 @@ function readRows(
   cells: readonly number[],
   targets: readonly Values[],
   lines: Float64Array,
+  endByte: number,
 ): number {
   const { mark } = file.layout;
   const kinds = targets.map((target) => (Array.isArray(target) ? "text" : typeof target[0]));
-  const lastByte = scanner.position.byte + 8 * chunkBytes;
+  const lastByte = Math.min(scanner.position.byte + 8 * chunkBytes, endByte - 1);
   let row = 0;
-  for (
-    ;
-    row < lines.length && (row % 16 > 0 || scanner.position.byte <= lastByte) && nextEvent(scanner, file);
-    row++
-  ) {
+  for (; row < lines.length && scanner.position.byte <= lastByte && nextEvent(scanner, file); row++) {
     lines[row] = scanner.line;
     for (let i = 0; i < cells.length; i++) {
       const cell = cells[i];
@@ -165,18 +162,22 @@ function readerOf(file: TextFile, types: readonly ValueType[]): EventReader {
       what: "a name that the header gives to several columns",
     })),
     rows: undefined,
-    *chunks(wanted): Generator<Chunk> {
+    *chunks(wanted, bytes = { from: 0, to: source.size }): Generator<Chunk> {
       const [scanner, cells] = [scanEvents(file), cellsOf(wanted)];
       const lines = new Float64Array(Math.min(rowsPerChunk(source.name, 8 * cells.length + 8), source.size));
       const targets = cells
         .map((cell) => types[cell])
         .map((type) => (type === "string" ? [] : new arrayTypes[type](lines.length)));
-      for (let firstRow = 0; ; ) {
-        const rows = readRows(scanner, file, cells, targets, lines);
+      let firstRow = 0;
+      // Quotes may hold line breaks, so only scanning from the start can tell where a row begins.
+      while (scanner.position.byte < bytes.from && nextEvent(scanner, file)) firstRow++;
+      for (;;) {
+        const rows = readRows(scanner, file, cells, targets, lines, bytes.to);
         if (rows === 0) return;
         latest = { firstRow, lines, byte: scanner.position.byte };
         yield {
           rows,
+          firstRow,
           columns: targets.map((values) => ({ values: sliceValues(values, 0, rows), shape: [] })),
         };
         firstRow += rows;

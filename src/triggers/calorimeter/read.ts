@@ -7,8 +7,9 @@ import {
   InputError,
   type Paths,
   type Sample,
+  type SampleBatch,
 } from "../../index.ts";
-import { openEvents, sampleWarnings } from "../../toolkit.ts";
+import { type Notice, openEvents, type Shard, sampleNotices, sampleWarnings } from "../../toolkit.ts";
 import type { RegionConfig } from "./config.ts";
 import { cellColumnsOf, checkUnits, toRegions } from "./convert.ts";
 import type { Regions } from "./regions.ts";
@@ -20,6 +21,7 @@ export type ReadOptions = EventOptions &
     /** Reads this many ready energy sums from these columns, in place of cells. Phi is then not read, and is 0. */
     sums?: Readonly<{ columns: readonly string[]; count: number }>;
     keep?: readonly string[];
+    shard?: Shard;
   }>;
 
 /** Its arrays may be reused once the next batch is asked for. */
@@ -31,6 +33,7 @@ export type RegionSample = Readonly<{
   batches(): AsyncIterable<RegionBatch>;
   /** Complete after a pass. */
   warnings(): string[];
+  notices(): Notice[];
 }>;
 
 const columnsRemedy = 'The config\'s "columns" says what each is called.';
@@ -70,11 +73,12 @@ export async function openRegions(
   config: RegionConfig,
   options: ReadOptions = {},
 ): Promise<RegionSample> {
-  const { tree, features, sums, keep = [], extra = [] } = options;
+  const { tree, features, sums, shard, keep = [], extra = [] } = options;
   if (options.columns && !sums) throw new InputError("--columns", "regions are read as cells", columnsRemedy);
   const { eta, phi, et } = config.columns;
   const lists = sums ? [] : cellColumnsOf(config);
-  const asked = keep.length > 0 ? (await openEvents(data, { tree, features, inputs: [], keep })).kept : [];
+  const asked =
+    keep.length > 0 ? (await openEvents(data, { tree, features, inputs: [], keep, shard })).kept : [];
   const sample = await openEvents(data, {
     tree,
     features,
@@ -82,18 +86,39 @@ export async function openRegions(
     columns: sums?.columns,
     extra: [eta, sums ? "0" : phi, et, ...extra],
     keep: [...lists, ...keep],
+    shard,
   }).catch(pointAtConfig);
   checkLists(sample, lists);
   const keptAt = asked.map(({ name }) => sample.kept.findIndex((spec) => spec.name === name));
+
+  const soundFiles = new Set<number>();
+
+  /** A shard's batch may be too short to judge by, so a doubt is settled on its whole file. */
+  async function checkFile(regions: Regions, { source, placeOf }: SampleBatch): Promise<void> {
+    try {
+      if (!soundFiles.has(source.file)) checkUnits(regions, placeOf(0), config);
+    } catch (error) {
+      if (!shard) throw error;
+      const whole = await openRegions(sample.files[source.file], config, { ...options, shard: undefined });
+      for await (const _ of whole.batches());
+      soundFiles.add(source.file);
+    }
+  }
 
   async function* batches(): AsyncGenerator<RegionBatch> {
     for await (const batch of sample.batches()) {
       if (batch.events === 0) continue;
       const regions = toRegions(batch, config);
-      checkUnits(regions, batch.placeOf(0), config);
+      await checkFile(regions, batch);
       yield { regions, kept: keptAt.map((at) => batch.kept[at]), progress: batch.progress };
     }
   }
 
-  return { files: sample.files, kept: asked, batches, warnings: () => sampleWarnings(sample) };
+  return {
+    files: sample.files,
+    kept: asked,
+    batches,
+    warnings: () => sampleWarnings(sample),
+    notices: () => sampleNotices(sample),
+  };
 }

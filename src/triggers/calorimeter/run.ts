@@ -1,6 +1,6 @@
 import { createEventWriter } from "../../index.ts";
 import { writingTask } from "../../toolkit.ts";
-import type { Outcome, RunRequest } from "../types.ts";
+import type { Findings, RunRequest } from "../types.ts";
 import type { RegionConfig } from "./config.ts";
 import { openRegions, type ReadOptions } from "./read.ts";
 import type { Regions } from "./regions.ts";
@@ -22,7 +22,7 @@ export async function writeDecisions(
   { config, data, out, options }: RunRequest<RegionConfig>,
   decide: (regions: Regions) => Decisions,
   reading: Pick<ReadOptions, "extra" | "sums"> = {},
-): Promise<Outcome> {
+): Promise<Findings> {
   const sample = await openRegions(data, config, { ...options, ...reading });
   const writer = await createEventWriter(out, outputs, { kept: sample.kept, inputs: [data].flat() });
   const totals: Record<string, number> = { Regions: 0, accepted: 0 };
@@ -41,5 +41,5 @@ export async function writeDecisions(
   } finally {
     writer.abort();
   }
-  return { counts: totals, warnings: sample.warnings() };
+  return { counts: totals, warnings: sample.notices() };
 }

@@ -1,8 +1,7 @@
 /** Reads tables with one row for each hit. Rows may come in any order. */
 
-import { InputError, openSample, type Paths, type Sample } from "../../index.ts";
-import { recipeOf } from "../../toolkit.ts";
-import type { SharedOptions } from "../types.ts";
+import { InputError, type Paths } from "../../index.ts";
+import { type RowLayout, type RowOptions, readEventRows } from "../event-rows.ts";
 import { barrel, type Chamber, describeChamber, findChamber } from "./geometry.ts";
 import type { Hit } from "./link.ts";
 
@@ -87,68 +86,29 @@ function unpack(numbers: readonly number[], width: number): TableHit[] {
   return hits;
 }
 
-class EventStore {
-  readonly events = new Map<number, Readonly<{ file: string; numbers: number[] }>>();
-  hitCount = 0;
-  #latest = Number.NaN;
-  #numbers: number[] = [];
-
-  async read(sample: Sample): Promise<void> {
-    const [file] = sample.files;
-    const unfinished = this.#latest;
-    for await (const { events: rows, extra, placeOf } of sample.batches()) {
-      let row = 0;
-      const place = (): string => placeOf(row);
-      for (; row < rows; row++) {
-        const cell = checkedCell(extra, row, place);
-        if (extra[0][row] !== this.#latest) this.#turnTo(extra[0][row], file, unfinished, place);
-        this.#numbers.push(cell);
-        for (let column = hitColumns.length - 1; column < extra.length; column++)
-          this.#numbers.push(extra[column][row]);
-      }
-      this.hitCount += rows;
-    }
-  }
-
-  /** Files that each count their events from the same number must not have them merged. */
-  #turnTo(event: number, file: string, unfinished: number, place: () => string): void {
-    const stored = this.events.get(event) ?? { file, numbers: [] };
-    if (stored.file !== file && event !== unfinished) {
-      const remedy =
-        "Run the files one at a time, or join them into one if they hold parts of the same events.";
-      throw new InputError(place(), `event ${event} is also in ${stored.file}`, remedy);
-    }
-    this.events.set(event, stored);
-    [this.#latest, this.#numbers] = [event, stored.numbers];
-  }
-}
+const pack: RowLayout["pack"] = (columns, row, place, numbers) => {
+  numbers.push(checkedCell(columns, row, place));
+  for (let column = hitColumns.length - 1; column < columns.length; column++)
+    numbers.push(columns[column][row]);
+};
 
 /** `options.columns` gives other names for `hitColumns`, in that order. */
 export async function readHits(
   data: Paths,
-  options: SharedOptions = {},
+  options: RowOptions = {},
   further: readonly string[] = [],
 ): Promise<HitTable> {
-  const { columns = hitColumns, features } = await recipeOf(options);
-  if (columns.length !== hitColumns.length)
-    throw new InputError(
-      "--columns",
-      `${columns.length} are named`,
-      `Name those for ${hitColumns.join(", ")}.`,
-    );
-  const request = { inputs: [], extra: [...columns, ...further], tree: options.tree, features };
-  const { files, repeated } = await openSample(data, request);
-  const store = new EventStore();
-  for (const [done, file] of files.entries()) {
-    options.onProgress?.({ task: "Reading hits", share: done / files.length });
-    await store.read(await openSample(file, request));
-  }
+  const table = await readEventRows(
+    data,
+    { columns: hitColumns, further, task: "Reading hits", pack },
+    options,
+  );
   return {
-    hitCount: store.hitCount,
-    eventCount: store.events.size,
-    warnings: repeated.map((path) => `${path} is listed more than once, and was read once.`),
+    hitCount: table.rowCount,
+    eventCount: table.eventCount,
+    warnings: table.warnings,
     *events() {
-      for (const [event, { numbers }] of [...store.events].sort(([left], [right]) => left - right))
+      for (const [event, numbers] of table.events())
         yield { event, hits: unpack(numbers, 2 + further.length) };
     },
   };

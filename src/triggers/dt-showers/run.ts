@@ -1,21 +1,20 @@
 import { InputError } from "../../index.ts";
-import { counted } from "../../toolkit.ts";
-import type { Outcome, RunRequest } from "../types.ts";
+import { type Notice, tallied } from "../../toolkit.ts";
+import type { Findings, RunRequest } from "../types.ts";
 import { inBatches, openChain } from "./chain.ts";
 import type { DtConfig } from "./config.ts";
 import { barrel } from "./geometry.ts";
 import { readHits } from "./hit-files.ts";
 import { runTables, writeRows } from "./tables.ts";
 
-export function lossWarnings(dropped: number, tooLate: number): string[] {
+export function lossNotices(dropped: number, tooLate: number): Notice[] {
   return [
-    dropped > 0 && `Full links dropped ${counted(dropped, "hit")}, as the front end would.`,
-    tooLate > 0 &&
-      `A backlog on the link made ${counted(tooLate, "shower")} close after the event had ended. There is no row for those.`,
-  ].filter((warning) => warning !== false);
+    tallied`Full links dropped ${[dropped, "hit"]}, as the front end would.`,
+    tallied`A backlog on the link made ${[tooLate, "shower"]} close after the event had ended. There is no row for those.`,
+  ];
 }
 
-export async function runDt({ config, data, out, options }: RunRequest<DtConfig>): Promise<Outcome> {
+export async function runDt({ config, data, out, options }: RunRequest<DtConfig>): Promise<Findings> {
   if (options.keep?.length)
     throw new InputError("--keep", "a row of the output stands for many hits", 'Join the tables on "event".');
   const table = await readHits(data, options);
@@ -45,6 +44,6 @@ export async function runDt({ config, data, out, options }: RunRequest<DtConfig>
       "dropped by full queues": dropped,
       [`${config.output} written`]: written,
     },
-    warnings: [...table.warnings, ...lossWarnings(dropped, chain.finder.tooLate)],
+    warnings: [...table.warnings, ...lossNotices(dropped, chain.finder.tooLate)],
   };
 }

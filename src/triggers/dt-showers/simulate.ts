@@ -4,8 +4,8 @@
  */
 
 import { Random } from "../../index.ts";
-import type { Outcome, SimulateRequest } from "../types.ts";
-import { inBatches } from "./chain.ts";
+import { blocksOf } from "../blocks.ts";
+import type { Findings, SimulateRequest } from "../types.ts";
 import type { DtConfig } from "./config.ts";
 import {
   barrel,
@@ -22,6 +22,7 @@ import { hitLayout, hitRow, writeRows } from "./tables.ts";
 import { type TruthEvent, type TruthHit, truthColumns } from "./truth.ts";
 
 const collisionNs = collisionBx * crossingNs;
+const blockEvents = 256;
 const model = {
   resolutionCm: 0.025,
   cellEfficiency: 0.97,
@@ -159,8 +160,9 @@ export function* generateEvents(
   count: number,
   seed: number,
   config: DtConfig["simulation"],
+  stream = 0,
 ): Iterable<TruthEvent> {
-  const random = new Random(seed);
+  const random = new Random(seed, stream);
   for (let event = 0; event < count; event++) yield new EventMaker(random).make(config);
 }
 
@@ -170,23 +172,19 @@ function truthRow({ momentumGeV, muon }: TruthEvent, { chamber, pdg }: TruthHit)
   return [pdg, Number(line !== undefined), ...reals];
 }
 
-export async function simulateDt({
-  config,
-  seed,
-  events,
-  out,
-  options,
-}: SimulateRequest<DtConfig>): Promise<Outcome> {
-  let done = 0;
+export async function simulateDt(request: SimulateRequest<DtConfig>): Promise<Findings> {
+  const { config, seed, out, options } = request;
+  let events = 0;
   function* rows(): Iterable<number[][]> {
-    for (const batch of inBatches(generateEvents(events, seed, config.simulation))) {
-      yield batch.flatMap((event, at) =>
-        event.hits.map((hit) => [done + at, ...hitRow(hit), ...truthRow(event, hit)]),
+    for (const { first, count, stream, progress } of blocksOf(request, blockEvents)) {
+      yield [...generateEvents(count, seed, config.simulation, stream)].flatMap((event, at) =>
+        event.hits.map((hit) => [first + at, ...hitRow(hit), ...truthRow(event, hit)]),
       );
-      done += batch.length;
-      options.onProgress?.({ task: "Running events", share: done / events });
+      events += count;
+      options.onProgress?.({ task: "Running events", share: progress });
     }
   }
   const layout = { columns: [...hitLayout, ...truthColumns], reals: truthColumns.slice(2) };
-  return { counts: { events, hits: await writeRows(out, layout, rows()) } };
+  const hits = await writeRows(out, layout, rows());
+  return { counts: { events, hits } };
 }

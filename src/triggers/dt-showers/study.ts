@@ -13,6 +13,7 @@ import {
   section,
   significant,
   table,
+  warningsOf,
   whole,
 } from "../../toolkit.ts";
 import type { StudyRequest, StudyResult } from "../types.ts";
@@ -29,7 +30,7 @@ import {
   type ScanPoint,
 } from "./measure.ts";
 import { countRows, drawScan, drawShares, pairRows, scanRows, stubRows, taggingRows } from "./page.ts";
-import { lossWarnings } from "./run.ts";
+import { lossNotices } from "./run.ts";
 import { openTruthSample } from "./samples.ts";
 import { generateEvents } from "./simulate.ts";
 
@@ -198,6 +199,6 @@ export async function studyDt(request: StudyRequest<DtConfig>): Promise<StudyRes
       section("Firmware", table(hardwareRows(Object.values(hardware)))),
     ],
     drawings,
-    warnings: lossWarnings(main.counts.dropped, main.counts.tooLate),
+    warnings: warningsOf(lossNotices(main.counts.dropped, main.counts.tooLate)),
   };
 }

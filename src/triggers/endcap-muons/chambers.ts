@@ -68,8 +68,8 @@ export class SectorSimulation {
   readonly #random: Random;
   readonly #tracer = new Tracer({ discsZCm });
 
-  constructor(seed: number) {
-    this.#random = new Random(seed);
+  constructor(seed: number, stream = 0) {
+    this.#random = new Random(seed, stream);
   }
 
   /** The stubs of one muon, in the sector whose key columns it crosses in station 2. */

@@ -1,6 +1,6 @@
 import { InputError, openEmulator } from "../../index.ts";
-import { counted } from "../../toolkit.ts";
-import type { Outcome, RunRequest } from "../types.ts";
+import { counted, tallied } from "../../toolkit.ts";
+import type { Findings, RunRequest } from "../types.ts";
 import { inBatches, openChain, type Track } from "./chain.ts";
 import type { EndcapConfig } from "./config.ts";
 import { finder2021 } from "./finder-2021.ts";
@@ -79,7 +79,7 @@ async function runSectors({
   data,
   out,
   options,
-}: RunRequest<EndcapConfig>): Promise<Outcome> {
+}: RunRequest<EndcapConfig>): Promise<Findings> {
   const { bank, estimators } = await readWeights(weights, config);
   const table = await readSectors(data, options);
   const chain = await openChain(sectorProgram(bank, config, estimators), config, options);
@@ -99,7 +99,7 @@ async function runSectors({
   }
   const muons = await writeTable(out, muonLayout, rows(), [data].flat()).finally(chain.close);
   const { cut, outOfTime } = chain.losses;
-  const warning = `Sites with over ${counted(config.stubsPerSite, "stub")} in a sector lost ${counted(cut, "stub")} of the lowest quality. "stubsPerSite" in the config sets that capacity.`;
+  const warning = tallied`Sites with over ${counted(config.stubsPerSite, "stub")} in a sector lost ${[cut, "stub"]} of the lowest quality. "stubsPerSite" in the config sets that capacity.`;
   return {
     counts: {
       events: table.eventCount,
@@ -108,12 +108,12 @@ async function runSectors({
       "stubs past capacity": cut,
       "muons written": muons,
     },
-    warnings: [...table.warnings, ...(cut > 0 ? [warning] : [])],
+    warnings: [...table.warnings, warning],
   };
 }
 
 /** An event is one sector. */
-async function run2021(tables: string, { data, out, options }: RunRequest<EndcapConfig>): Promise<Outcome> {
+async function run2021(tables: string, { data, out, options }: RunRequest<EndcapConfig>): Promise<Findings> {
   const program = finder2021(readTables2021(tables));
   const limits: Limits = { chamber: [0, layout2021.chambers - 1], slot: [0, 255], ...ports2021 };
   const table = await readTable(data, limits, options);
@@ -152,7 +152,7 @@ async function run2021(tables: string, { data, out, options }: RunRequest<Endcap
   };
 }
 
-export function runEndcap(request: RunRequest<EndcapConfig>): Promise<Outcome> {
+export function runEndcap(request: RunRequest<EndcapConfig>): Promise<Findings> {
   if (request.options.keep?.length)
     throw new InputError(
       "--keep",

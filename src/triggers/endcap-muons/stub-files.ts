@@ -1,7 +1,7 @@
 /** The file of stubs that `simulate` writes, and that `run` and `study` read. */
 
 import { InputError, type Paths } from "../../index.ts";
-import type { SharedOptions } from "../types.ts";
+import type { RowOptions } from "../event-rows.ts";
 import {
   findRing,
   type Ring,
@@ -96,7 +96,7 @@ function sectorsOf(event: number, rows: readonly Row[]): Sector[] {
 
 export async function readSectors(
   data: Paths,
-  options: SharedOptions = {},
+  options: RowOptions = {},
   hasTruth = false,
 ): Promise<SectorTable> {
   const table = await readTable(data, { ...stubLimits, ...(hasTruth && truthLimits) }, options, checkStub);

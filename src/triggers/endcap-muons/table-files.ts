@@ -1,9 +1,8 @@
 /** Tables with one row for each stub or track, grouped by an event number. Rows may come in any order. */
 
-import { InputError, openSample, type Paths } from "../../index.ts";
-import { recipeOf } from "../../toolkit.ts";
+import { InputError, type Paths } from "../../index.ts";
+import { type RowLayout, type RowOptions, readEventRows } from "../event-rows.ts";
 import { writeRowBatches } from "../rows.ts";
-import type { SharedOptions } from "../types.ts";
 
 /** A column of whole numbers with both limits included, or of any finite number. */
 export type Limits = Readonly<Record<string, readonly [least: number, most: number] | "real">>;
@@ -33,53 +32,25 @@ function checkValue(name: string, limits: Limits[string], value: number, place: 
 export async function readTable(
   data: Paths,
   limits: Limits,
-  options: SharedOptions,
+  options: RowOptions,
   check?: (row: Row, place: () => string) => void,
 ): Promise<EventTable> {
   const fields = Object.entries({ event: [0, Number.MAX_SAFE_INTEGER], ...limits } satisfies Limits);
   const names = fields.map(([name]) => name);
-  const { columns = names, features } = await recipeOf(options);
-  if (columns.length !== names.length)
-    throw new InputError("--columns", `${columns.length} are named`, `Name those for ${names.join(", ")}.`);
-  const request = { inputs: [], extra: columns, tree: options.tree, features };
-  const { files, repeated } = await openSample(data, request);
-  const events = new Map<number, Readonly<{ file: string; numbers: number[] }>>();
-  const values = names.slice(1).map(() => 0);
-  let [rowCount, latest] = [0, -1];
-  for (const [done, file] of files.entries()) {
-    options.onProgress?.({ task: "Reading stubs", share: done / files.length });
-    const unfinished = latest;
-    for await (const { events: rows, extra, placeOf } of (await openSample(file, request)).batches()) {
-      let row = 0;
-      const place = (): string => placeOf(row);
-      for (; row < rows; row++) {
-        for (let at = 0; at < fields.length; at++)
-          checkValue(fields[at][0], fields[at][1], extra[at][row], place);
-        for (let at = 0; at < values.length; at++) values[at] = extra[at + 1][row];
-        check?.(values, place);
-        latest = extra[0][row];
-        const stored = events.get(latest) ?? { file, numbers: [] };
-        // Files that each count their events from the same number must not have them merged.
-        if (stored.file !== file && latest !== unfinished)
-          throw new InputError(
-            place(),
-            `event ${latest} is also in ${stored.file}`,
-            "Run the files one at a time.",
-          );
-        if (stored.numbers.push(...values) === values.length) events.set(latest, stored);
-      }
-      rowCount += rows;
-    }
-  }
+  const width = names.length - 1;
+  const pack: RowLayout["pack"] = (columns, row, place, numbers) => {
+    for (let at = 0; at < fields.length; at++)
+      checkValue(fields[at][0], fields[at][1], columns[at][row], place);
+    for (let at = 1; at < fields.length; at++) numbers.push(columns[at][row]);
+    check?.(numbers.slice(-width), place);
+  };
+  const table = await readEventRows(data, { columns: names, task: "Reading stubs", pack }, options);
   return {
-    eventCount: events.size,
-    rowCount,
-    warnings: repeated.map((path) => `${path} is listed more than once, and was read once.`),
+    ...table,
     *events() {
-      for (const [event, { numbers }] of [...events].sort(([left], [right]) => left - right)) {
+      for (const [event, numbers] of table.events()) {
         const rows: Row[] = [];
-        for (let at = 0; at < numbers.length; at += values.length)
-          rows.push(numbers.slice(at, at + values.length));
+        for (let at = 0; at < numbers.length; at += width) rows.push(numbers.slice(at, at + width));
         yield [event, rows];
       }
     },

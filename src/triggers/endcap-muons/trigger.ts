@@ -16,5 +16,6 @@ export const trigger: Trigger<EndcapConfig> = {
   config: endcapConfigSchema,
   study: async (request) => (await import("./study.ts")).studyEndcap(without2021(request)),
   run: async (request) => (await import("./run.ts")).runEndcap(request),
+  whyWhole: () => undefined,
   simulate: async (request) => (await import("./simulate.ts")).simulateEndcap(without2021(request)),
 };

@@ -1,8 +1,8 @@
 /** Applies the firmware to events that are subgraphs, or to the subgraph around each node of a graph. */
 
-import { createEventWriter, emulate, InputError, openEmulator, openSample } from "../../index.ts";
-import { counted, emulatorWarnings, recipeOf, writingTask } from "../../toolkit.ts";
-import type { Outcome, RunRequest } from "../types.ts";
+import { createEventWriter, InputError, openEmulator, openSample } from "../../index.ts";
+import { counted, emulateShard, emulatorWarnings, recipeOf, writingTask } from "../../toolkit.ts";
+import type { Findings, RunRequest } from "../types.ts";
 import type { Config } from "./config.ts";
 import { sageProgram, subgraphNodes } from "./firmware.ts";
 import { centreClasses, type Graph, type Subgraphs, subgraphsOf } from "./graph.ts";
@@ -51,7 +51,7 @@ async function runOnNodes(
   files: GraphFiles,
   { projection, network }: SageWeights,
   { config, out, options }: Request,
-): Promise<Outcome> {
+): Promise<Findings> {
   const { tree, engine, threads, onProgress, columns = projection.columns } = options;
   const { graph, warnings } = await readGraph(files, { ...options, columns });
   const featureWarnings = checkFeatures(graph, projection, files.nodes);
@@ -100,13 +100,13 @@ async function runOnNodes(
   };
 }
 
-export async function run(request: Request): Promise<Outcome> {
+export async function run(request: Request): Promise<Findings> {
   const { data, out, options } = request;
   const [weights, files] = [readWeights(request.weights), findGraphFiles(data)];
   if (files) return runOnNodes(files, weights, request);
-  const { counts, warnings } = await emulate(sageProgram(weights.network), data, out, options);
+  const { counts, notices } = await emulateShard(sageProgram(weights.network), data, out, options);
   return {
     counts: { "events read": counts.eventsRead, "events cut": counts.eventsCut, subgraphs: counts.rows },
-    warnings,
+    warnings: notices,
   };
 }

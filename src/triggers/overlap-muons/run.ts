@@ -1,6 +1,7 @@
 import { createEventWriter } from "../../index.ts";
-import { counted, sampleWarnings, writingTask } from "../../toolkit.ts";
-import type { Outcome, RunRequest, SimulateRequest } from "../types.ts";
+import { sampleNotices, tallied, writingTask } from "../../toolkit.ts";
+import { blocksOf } from "../blocks.ts";
+import type { Findings, RunRequest, SimulateRequest } from "../types.ts";
 import type { Config } from "./config.ts";
 import { findMuons, muonOutputs, withStage } from "./emulation.ts";
 import { overlapProgram } from "./firmware.ts";
@@ -9,10 +10,10 @@ import { displacedGun, promptGun, Simulation } from "./simulation.ts";
 import { openStubs, writeStubs } from "./stub-files.ts";
 import { readWeights } from "./weights.ts";
 
-const batchEvents = 8192;
+const blockEvents = 2048;
 
 /** Writes one row for each event, in the order of the files. */
-export async function run({ config, weights, data, out, options }: RunRequest<Config>): Promise<Outcome> {
+export async function run({ config, weights, data, out, options }: RunRequest<Config>): Promise<Findings> {
   const program = overlapProgram(readWeights(weights));
   const { sample, batches } = await openStubs(data, options);
   const names = config.output === "all" ? muonOutputs : (["pt", "charge"] as const);
@@ -40,27 +41,22 @@ export async function run({ config, weights, data, out, options }: RunRequest<Co
   } finally {
     writer.abort();
   }
-  const cut = `A layer holds its first two stubs, so ${counted(counts["stubs cut"], "later stub")} took no part.`;
-  return { counts, warnings: [...sampleWarnings(sample), ...(counts["stubs cut"] > 0 ? [cut] : [])] };
+  const cut = tallied`A layer holds its first two stubs, so ${[counts["stubs cut"], "later stub"]} took no part.`;
+  return { counts, warnings: [...sampleNotices(sample), cut] };
 }
 
-export async function simulate({
-  config,
-  seed,
-  events,
-  out,
-  options,
-}: SimulateRequest<Config>): Promise<Outcome> {
+export async function simulate(request: SimulateRequest<Config>): Promise<Findings> {
+  const { config, seed, out, options } = request;
   const { muon, pileup } = config.simulation;
   const gun = { prompt: promptGun, displaced: displacedGun, none: undefined }[muon];
-  const simulation = new Simulation(seed);
-  const counts = { Events: events, stubs: 0, "stubs cut": 0 };
+  const counts = { Events: 0, stubs: 0, "stubs cut": 0 };
   function* batches(): Iterable<Sectors> {
-    for (let done = 0; done < events; done += batchEvents) {
-      const sectors = simulation.events(Math.min(batchEvents, events - done), gun, { pileup });
+    for (const { count, stream, progress } of blocksOf(request, blockEvents)) {
+      const sectors = new Simulation(seed, stream).events(count, gun, { pileup });
+      counts.Events += count;
       counts.stubs += sectors.stubs;
       counts["stubs cut"] += sectors.stubsCut;
-      options.onProgress?.({ task: writingTask, share: (done + sectors.count) / events });
+      options.onProgress?.({ task: writingTask, share: progress });
       yield sectors;
     }
   }

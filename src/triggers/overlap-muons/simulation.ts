@@ -47,8 +47,8 @@ export class Simulation {
   readonly #chambers: Chambers;
   readonly #library: Readonly<{ ptGeV: number; stubs: readonly Stub[] }>[] = [];
 
-  constructor(seed: number) {
-    this.#random = new Random(seed);
+  constructor(seed: number, stream = 0) {
+    this.#random = new Random(seed, stream);
     this.#chambers = new Chambers(this.#random);
   }
 

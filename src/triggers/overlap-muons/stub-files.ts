@@ -10,7 +10,7 @@ import {
   type Sample,
   type SampleBatch,
 } from "../../index.ts";
-import { listSampleFiles, recipeOf } from "../../toolkit.ts";
+import { listSampleFiles, recipeOf, type Shard } from "../../toolkit.ts";
 import { bendCount, bendLayers, layers, limits, nodeCount, slots } from "./layers.ts";
 import { leadingMuon, Sectors } from "./sectors.ts";
 
@@ -110,7 +110,7 @@ function sectorsOf(batch: SampleBatch, stubs: readonly StubColumns[], width: num
 
 export async function openStubs(
   paths: Paths,
-  options: EventOptions & Readonly<{ keep?: readonly string[]; extra?: readonly string[] }>,
+  options: EventOptions & Readonly<{ keep?: readonly string[]; extra?: readonly string[]; shard?: Shard }>,
 ): Promise<StubFile> {
   if (options.columns)
     throw new InputError(
@@ -126,6 +126,7 @@ export async function openStubs(
     tree: options.tree,
     features: (await recipeOf(options)).features,
     keep: options.keep,
+    shard: options.shard,
     extra: options.extra?.map((name) => known.get(name.toLowerCase()) ?? name),
     allowNonFinite: true,
     // Where a file holds stubs alone, a row of empty cells is an event with none.

@@ -7,5 +7,6 @@ export const trigger: Trigger<Config> = {
   config: configSchema,
   study: async (request) => (await import("./study.ts")).study(request),
   run: async (request) => (await import("./run.ts")).run(request),
+  whyWhole: () => undefined,
   simulate: async (request) => (await import("./run.ts")).simulate(request),
 };

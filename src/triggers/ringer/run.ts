@@ -1,8 +1,8 @@
 import { type EventOptions, InputError } from "../../index.ts";
-import { counted } from "../../toolkit.ts";
+import { tallied } from "../../toolkit.ts";
 import type { ReadOptions } from "../calorimeter/read.ts";
 import { writeDecisions } from "../calorimeter/run.ts";
-import type { Outcome, RunRequest } from "../types.ts";
+import type { Findings, RunRequest } from "../types.ts";
 import type { Config } from "./config.ts";
 import { openRinger, type RingCandidates, type RingerDecisions } from "./decide.ts";
 import { type RingLayout, ringLayout } from "./layout.ts";
@@ -29,7 +29,7 @@ function applyTo(
   layout: RingLayout,
   pileup: string | number,
   decide: (candidates: RingCandidates) => RingerDecisions & Readonly<{ counts: Record<string, number> }>,
-): Promise<Outcome> {
+): Promise<Findings> {
   const reading = {
     sums: readySums(request.config, request.options, layout),
     extra: typeof pileup === "string" ? [pileup] : [],
@@ -58,7 +58,7 @@ function applyTo(
   );
 }
 
-async function runAtlasSet(request: RunRequest<Config>, path: string): Promise<Outcome> {
+async function runAtlasSet(request: RunRequest<Config>, path: string): Promise<Findings> {
   const { pileup, rings, geometry } = request.config;
   if (pileup === undefined)
     throw new InputError(
@@ -78,7 +78,7 @@ async function runAtlasSet(request: RunRequest<Config>, path: string): Promise<O
   }).finally(() => set.close());
 }
 
-export async function run(request: RunRequest<Config>): Promise<Outcome> {
+export async function run(request: RunRequest<Config>): Promise<Findings> {
   const { config, options } = request;
   if (config.atlasSet !== undefined) return runAtlasSet(request, config.atlasSet);
   const weights = readWeights(request.weights);
@@ -104,6 +104,6 @@ export async function run(request: RunRequest<Config>): Promise<Outcome> {
     },
   ).finally(() => ringer.close());
   const saturated = ringer.saturatedRings();
-  const note = `${counted(saturated, "ring sum")} did not fit the firmware's input, and saturated. A study with more "ringBits" widens it.`;
-  return { counts, warnings: saturated > 0 ? [...warnings, note] : warnings };
+  const note = tallied`${[saturated, "ring sum"]} did not fit the firmware's input, and saturated. A study with more "ringBits" widens it.`;
+  return { counts, warnings: [...warnings, note] };
 }

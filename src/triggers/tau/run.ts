@@ -1,6 +1,6 @@
-import { counted } from "../../toolkit.ts";
+import { tallied } from "../../toolkit.ts";
 import { writeDecisions } from "../calorimeter/run.ts";
-import type { Outcome, RunRequest } from "../types.ts";
+import type { Findings, RunRequest } from "../types.ts";
 import type { Config } from "./config.ts";
 import { openTau } from "./decide.ts";
 import { emptyScore } from "./formats.ts";
@@ -13,7 +13,7 @@ function countOf(values: ArrayLike<number>, wanted: number): number {
   return count;
 }
 
-export async function run(request: RunRequest<Config>): Promise<Outcome> {
+export async function run(request: RunRequest<Config>): Promise<Findings> {
   const weights = await readWeights(request.weights, request.config);
   const tau = await openTau(weights, request.options);
   let saturated = 0;
@@ -27,6 +27,6 @@ export async function run(request: RunRequest<Config>): Promise<Outcome> {
       counts: { "outside every bin": countOf(bin, 0), empty: countOf(score, emptyScore) },
     };
   }).finally(() => tau.close());
-  const note = `${counted(saturated, "pixel")} did not fit 16 bits, and saturated. A study with a larger "image.stepMeV" reaches further.`;
-  return { counts, warnings: saturated > 0 ? [...warnings, note] : warnings };
+  const note = tallied`${[saturated, "pixel"]} did not fit 16 bits, and saturated. A study with a larger "image.stepMeV" reaches further.`;
+  return { counts, warnings: [...warnings, note] };
 }

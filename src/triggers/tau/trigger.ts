@@ -6,4 +6,5 @@ export const trigger: Trigger<Config> = {
   config: configSchema,
   study: async (request) => (await import("./study.ts")).study(request),
   run,
+  whyWhole: () => undefined,
 };

@@ -1,0 +1,65 @@
+/** What runs on a node: one shard of the plan in a work folder. What it prints goes to that shard's log. */
+
+import { subscribe } from "node:diagnostics_channel";
+import { hostname, tmpdir } from "node:os";
+import { resolve, sep } from "node:path";
+import type { Progress } from "../api/progress.ts";
+import { openedFiles, writeFileAtomically } from "../host/files.ts";
+import { exists } from "../host/folder.ts";
+import { InputError } from "../tensor/errors.ts";
+import { checksumsOf, type Marks, type Receipt, receiptPath, stampOf } from "./receipts.ts";
+import { runShard, shardFolder } from "./shards.ts";
+import { readWork, shardsFolder, type Work } from "./work-folder.ts";
+
+const logEveryMs = 10_000;
+
+function logProgress(): (progress: Progress) => void {
+  let lastMs = performance.now();
+  return ({ task, share }) => {
+    if (performance.now() - lastMs < logEveryMs) return;
+    lastMs = performance.now();
+    console.error(share === undefined ? task : `${task}: ${Math.floor(100 * share)}%`);
+  };
+}
+
+/** Configs name further files, so only watching tells all that a result depends on. */
+async function withInputsNoted(folder: string, work: () => Promise<void>): Promise<Marks> {
+  const stamps = new Map<string, string>();
+  subscribe(openedFiles.name, (opened) => {
+    const path = resolve(String(opened));
+    if (!stamps.has(path) && !path.startsWith(folder + sep)) stamps.set(path, stampOf(path));
+  });
+  await work();
+  const wasScratch = (path: string): boolean => path.startsWith(resolve(tmpdir())) && !exists(path);
+  return Object.fromEntries([...stamps].filter(([path]) => !wasScratch(path)));
+}
+
+async function receiptOf(folder: string, work: Work, index: number): Promise<Receipt> {
+  const shards = shardsFolder(folder, work);
+  const { job } = work.plan;
+  const plan = {
+    ...work.plan,
+    job: { ...job, options: { ...job.options, threads: work.threads } } as typeof job,
+  };
+  try {
+    const inputs = await withInputsNoted(folder, () =>
+      runShard(plan, index, shards, { onProgress: logProgress() }),
+    );
+    return { inputs, outputs: checksumsOf(shardFolder(shards, index)) };
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    console.error(`error: ${error.message}`);
+    return { refusal: { place: error.place, reason: error.reason, remedy: error.remedy } };
+  }
+}
+
+/** The entry of the script that `submit` writes. It gives the exit status. */
+export async function workOn(folder: string, index: number): Promise<number> {
+  const work = readWork(folder);
+  if (!work) throw new InputError(folder, "there is no plan here", "Submit the job again.");
+  console.error(`Shard ${index} of ${work.plan.count} runs as process ${process.pid} on ${hostname()}.`);
+  process.chdir(work.directory);
+  const receipt = await receiptOf(folder, work, index);
+  writeFileAtomically(receiptPath(shardsFolder(folder, work), index), JSON.stringify(receipt));
+  return "refusal" in receipt ? 2 : 0;
+}
