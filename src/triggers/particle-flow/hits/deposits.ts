@@ -3,7 +3,7 @@
 import type { Random } from "../../../index.ts";
 import { poisson } from "../../muons/index.ts";
 import type { Particle } from "../types.ts";
-import { lightMmPerNs } from "./columns.ts";
+import { lightMmPerNs, subdetectors } from "./columns.ts";
 import type { HitSimulationConfig } from "./config.ts";
 import { type Cell, calorimeterFace, calorimeters, cellAt, Helix, type Point } from "./detector.ts";
 
@@ -71,13 +71,15 @@ export function depositsOf(particle: Particle, config: HitSimulationConfig, rand
   const speed = lightMmPerNs * Math.min(1, (particle.pt * Math.cosh(particle.eta)) / particle.energy);
   const timeAt = (mm: number): number => mm / speed + timeResolutionNs * random.normal();
   const deposits: Deposit[] = [];
-  for (const { arc, ...place } of particle.charge === 0 ? [] : helix.trackerCrossings())
-    if (random.uniform() < config.hit_efficiency)
-      deposits.push({
-        cell: { ...smeared(helix.pointAt(arc), tracker.resolutionMm, random), ...place },
-        energy: tracker.depositGeV * (0.5 + exponential(random) / 2),
-        time: timeAt(helix.lengthOf(arc)),
-      });
+  for (const { arc, system, side, layer } of particle.charge === 0 ? [] : helix.trackerCrossings()) {
+    if (random.uniform() >= config.hit_efficiency) continue;
+    const { x, y, z } = smeared(helix.pointAt(arc), tracker.resolutionMm, random);
+    deposits.push({
+      cell: { x, y, z, subdetector: subdetectors.tracker, system, side, layer },
+      energy: tracker.depositGeV * (0.5 + exponential(random) / 2),
+      time: timeAt(helix.lengthOf(arc)),
+    });
+  }
   const arc = helix.arcToCalorimeter();
   if (!Number.isFinite(arc)) return deposits;
   const [entry, direction] = [helix.pointAt(arc), helix.directionAt(arc)];

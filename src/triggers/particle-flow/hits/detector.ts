@@ -6,7 +6,7 @@ import { lightMmPerNs, subdetectors } from "./columns.ts";
 export type Point = Readonly<{ x: number; y: number; z: number }>;
 
 /** `side` is 0 in a barrel, and the sign of z in an endcap. */
-export type Place = Readonly<{ subdetector: number; system: number; side: number; layer: number }>;
+type Place = Readonly<{ subdetector: number; system: number; side: number; layer: number }>;
 
 type Barrel = Readonly<{ system: number; layer: number; rho: number; halfLength: number }>;
 type Disc = Readonly<{ system: number; layer: number; z: number; leastRho: number; mostRho: number }>;
@@ -19,7 +19,7 @@ function discsOf(system: number, places: readonly number[], leastRho: number, mo
   return places.map((z, layer) => ({ system, layer, z, leastRho, mostRho }));
 }
 
-export const trackerBarrels = [
+const trackerBarrels = [
   ...barrelsOf(1, [13, 35, 57], 125),
   ...barrelsOf(3, [127, 400, 670], 500),
   ...barrelsOf(5, [1000, 1570, 2100], 1260),
@@ -105,7 +105,7 @@ export class Helix {
   }
 
   /** The surfaces that it meets on its way out, in that order. One that curls is not followed back in. */
-  trackerCrossings(): (Place & Readonly<{ arc: number }>)[] {
+  trackerCrossings(): (Omit<Place, "subdetector"> & Readonly<{ arc: number }>)[] {
     const barrels = trackerBarrels.map(({ system, layer, rho, halfLength }) => {
       const arc = this.#arcToRho(rho);
       return { system, layer, side: 0, arc, isInside: Math.abs(arc * this.#slope) <= halfLength };
@@ -118,13 +118,6 @@ export class Helix {
     });
     return [...barrels, ...discs]
       .filter(({ isInside }) => isInside)
-      .sort((first, second) => first.arc - second.arc)
-      .map(({ system, layer, side, arc }) => ({
-        subdetector: subdetectors.tracker,
-        system,
-        layer,
-        side,
-        arc,
-      }));
+      .sort((first, second) => first.arc - second.arc);
   }
 }

@@ -68,16 +68,18 @@ function rowOf(hit: Hit): number[] {
 }
 
 /** A particle is carried by its innermost tracker hit, or else by its hottest calorimeter hit. */
+function isBetterCarrier(hit: Hit, other: Hit): boolean {
+  if (isInTracker(hit) !== isInTracker(other)) return isInTracker(hit);
+  const reach = ({ cell: { x, y, z } }: Hit): number => x * x + y * y + z * z;
+  return isInTracker(hit) ? reach(hit) < reach(other) : hit.energy > other.energy;
+}
+
 function carriersOf(hits: readonly Hit[], particles: number): Int32Array {
   const carriers = new Int32Array(particles).fill(-1);
-  const merit = (hit: Hit): number =>
-    isInTracker(hit)
-      ? Number.MAX_SAFE_INTEGER / (1 + Math.hypot(hit.cell.x, hit.cell.y, hit.cell.z))
-      : hit.energy;
   for (const [index, hit] of hits.entries()) {
     if (hit.particle < 0) continue;
     const best = carriers[hit.particle];
-    if (best < 0 || merit(hit) > merit(hits[best])) carriers[hit.particle] = index;
+    if (best < 0 || isBetterCarrier(hit, hits[best])) carriers[hit.particle] = index;
   }
   return carriers;
 }
@@ -89,12 +91,11 @@ export function digitize(
   config: HitSimulationConfig,
   random: Random,
 ): SimulatedEvent {
-  const deposits = [
-    ...particles.map((particle) => depositsOf(particle, config, random)),
-    noiseDeposits(config, random),
-  ].flatMap((own, index) =>
-    own.map((deposit) => ({ ...deposit, particle: index < particles.length ? index : -1 })),
-  );
+  const ownedBy = (particle: number, own: readonly Deposit[]): Hit[] =>
+    own.map(({ cell, energy, time }) => ({ cell, energy, time, particle }));
+  const deposits = particles
+    .flatMap((particle, index) => ownedBy(index, depositsOf(particle, config, random)))
+    .concat(ownedBy(-1, noiseDeposits(config, random)));
   // In the order of their making, hits would give their owners away.
   const hits = [
     ...random.shuffle(deposits.filter(isInTracker)),
