@@ -31,7 +31,7 @@ function fixedColumns(opened: Hdf5File, group: Group): Found[] {
     const names = columnsOf(items, "", true).flatMap((column) =>
       "what" in column
         ? []
-        : [...readSlices(key, opened, items, [column.member])].flatMap(([{ values }]) =>
+        : [...readSlices(key, opened, items, [column.member], 0)].flatMap(([{ values }]) =>
             Array.from<unknown, string>(values, String),
           ),
     );

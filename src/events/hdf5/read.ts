@@ -58,7 +58,11 @@ function sharedStreams(slices: Iterator<Column[]>, count: number): Iterable<Colu
   });
 }
 
-async function* readChunks(source: ByteSource, wanted: readonly StoredColumn[]): AsyncGenerator<Chunk> {
+async function* readChunks(
+  source: ByteSource,
+  wanted: readonly StoredColumn[],
+  from = 0,
+): AsyncGenerator<Chunk> {
   const opened = await openHdf5(source);
   try {
     const streams = new Map<StoredColumn, Iterable<Column>>();
@@ -70,11 +74,16 @@ async function* readChunks(source: ByteSource, wanted: readonly StoredColumn[]):
         opened,
         opened.file.get(path) as Dataset,
         members,
+        from,
       );
       for (const [index, stream] of sharedStreams(slices, columns.length).entries())
         streams.set(columns[index], stream);
     }
-    yield* alignPieces(wanted.map((column) => streams.get(column) ?? []));
+    let firstRow = from;
+    for (const chunk of alignPieces(wanted.map((column) => streams.get(column) ?? []))) {
+      yield { ...chunk, firstRow };
+      firstRow += chunk.rows;
+    }
   } catch (error) {
     throw hdf5Damage(source.name, error);
   } finally {
@@ -103,7 +112,7 @@ export const openHdf5Events: OpenReader = async (source, { tree }) => {
       rows: [...stored.values()].reduce((most, { rows }) => Math.max(most, rows), 0),
       rowsOf: (names) => commonRows(source.name, select(names)),
       unordered: true,
-      chunks: (names) => readChunks(source, select(names)),
+      chunks: (names, wanted) => readChunks(source, select(names), wanted?.from),
     };
   } catch (error) {
     throw hdf5Damage(source.name, error);

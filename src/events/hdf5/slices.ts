@@ -58,12 +58,14 @@ export function* readSlices(
   opened: Hdf5File,
   dataset: Dataset,
   members: readonly Member[],
+  from: number,
 ): Generator<Column[]> {
   const [{ library }, { metadata, file_id: file, path }] = [opened, dataset];
   const [rows, ...rowShape] = metadata.shape ?? [0];
   const [step, storage] = [rowsPerSlice(place, metadata), scratch(Uint8Array)];
-  for (let first = 0; first < rows; first += step) {
-    const shape = [Math.min(step, rows - first), ...rowShape];
+  // Slices end where they would from row 0, which is where stored chunks do.
+  for (let first = from; first < rows; first += step - (first % step)) {
+    const shape = [Math.min(step - (first % step), rows - first), ...rowShape];
     const [count, start, length] = [
       shape.map(BigInt),
       shape.map((_, axis) => BigInt(axis ? 0 : first)),

@@ -4,6 +4,8 @@ import type { Column } from "../types.ts";
 /** Gives the next `count` rows of something that is read from start to end. */
 export type Take<Result> = (count: number) => Promise<Result>;
 
+const skippedAtOnce = 2 ** 16;
+
 /** Cuts and joins baskets or pages into runs of any length, holding one at a time. */
 export class PieceStream {
   readonly #pieces: AsyncIterator<Column>;
@@ -26,6 +28,10 @@ export class PieceStream {
       this.#used = 0;
     }
     return true;
+  }
+
+  async skip(rows: number): Promise<void> {
+    for (let left = rows; left > 0; left -= skippedAtOnce) await this.take(Math.min(left, skippedAtOnce));
   }
 
   async take(rows: number): Promise<Column> {

@@ -1,6 +1,7 @@
 import type { NumericArray } from "../../../tensor/batch.ts";
 import { arrayTypes, convertValues } from "../../columns.ts";
 import type { Column, NumericType } from "../../types.ts";
+import { viewOf } from "../byte-reader.ts";
 import type { RootFile } from "../file.ts";
 import type { Description, StoredColumn } from "./description.ts";
 import { type Encoding, encodingOf } from "./encodings.ts";
@@ -19,22 +20,28 @@ function readPage(list: Envelope): Page {
   return { count: Math.abs(count), hasChecksum: count < 0, ...list.locator() };
 }
 
+/** Leaves out the clusters that end before the row `from`. `firstRow` is where the rest start. */
 export async function readClusters(
   file: RootFile,
   { pageLists }: Description,
   wanted: ReadonlySet<number>,
-): Promise<Cluster[]> {
-  const groups: Cluster[][] = [];
+  from: number,
+): Promise<Readonly<{ clusters: Cluster[]; firstRow: number }>> {
+  const [groups, starts]: [Cluster[][], number[]] = [[], [0]];
   for (const link of pageLists) {
     const list = await Envelope.open(file, link);
     list.skip(checksumBytes);
-    const flags = list.frames(() => list.take(16)[15]);
-    if (flags.some((flag) => flag & 1)) throw unsupported(file.name, "sharded clusters");
+    // A summary is the first row, and then the number of rows in seven bytes and flags in one.
+    for (const summary of list.frames(() => viewOf(list.take(16)).getBigUint64(8, true))) {
+      if ((summary >> 56n) & 1n) throw unsupported(file.name, "sharded clusters");
+      starts.push(starts[starts.length - 1] + Number(BigInt.asUintN(56, summary)));
+    }
     const pagesOf = (column: number): Page[] | undefined =>
       wanted.has(column) ? list.list(list.uint32(), () => readPage(list)) : undefined;
     groups.push(list.frame(() => list.list(list.uint32(), () => list.frames(pagesOf))));
   }
-  return groups.flat();
+  const skipped = from > 0 ? starts.findLastIndex((start) => start <= from) : 0;
+  return { clusters: groups.flat().slice(skipped), firstRow: starts[skipped] };
 }
 
 /** What the pages of a sequence take when unpacked. */

@@ -60,18 +60,29 @@ async function* readColumns(
   file: RootFile,
   description: Description,
   columns: readonly NtupleColumn[],
+  from = 0,
 ): AsyncGenerator<Chunk> {
   const stored = columns.flatMap(({ values, lists = [], lengths = [] }) => [...values, ...lists, ...lengths]);
-  const clusters = await readClusters(file, description, new Set(stored.map(({ id }) => id))).catch(
-    (error) => {
-      throw asDamage(file.name, error);
-    },
-  );
+  // A column that was added late counts its leading zeros from the start of the file.
+  const canSkip = stored.every(({ firstElement }) => firstElement === 0);
+  const { clusters, firstRow } = await readClusters(
+    file,
+    description,
+    new Set(stored.map(({ id }) => id)),
+    canSkip ? from : 0,
+  ).catch((error) => {
+    throw asDamage(file.name, error);
+  });
   const pass = new Pass(file, clusters);
+  // Streams know the bytes of the clusters that are left, and a chunk's length is judged by those of all rows.
+  const scale = description.rows / Math.max(description.rows - firstRow, 1);
   yield* readChunks(
     file.name,
     description.rows,
-    columns.map((column) => pass.stream(column)),
+    columns
+      .map((column) => pass.stream(column))
+      .map((stream) => ({ ...stream, bytes: stream.bytes * scale })),
+    firstRow,
   );
 }
 
@@ -92,11 +103,12 @@ export async function openNtuple(file: RootFile, key: Key): Promise<EventReader>
     rows: description.rows,
     columns: [...columns.values()].map(({ spec }) => spec),
     unreadable: [...listed.filter((column) => "what" in column), ...ambiguous],
-    chunks: (names) =>
+    chunks: (names, wanted) =>
       readColumns(
         file,
         description,
         names.map((name) => columns.get(name) as NtupleColumn),
+        wanted?.from,
       ),
   };
 }

@@ -62,12 +62,36 @@ async function readStoredBasket(file: RootFile, position: number, length: number
   return { header, data, table: data.length < unpackedBytes ? readTable(content) : undefined };
 }
 
-export async function* readBaskets(file: RootFile, branch: Branch): AsyncGenerator<Basket> {
-  for (let index = 0; index <= branch.fWriteBasket; index++) {
+/** A basket's number, and its first entry. */
+export type BasketPlace = Readonly<{ index: number; entry: number }>;
+
+/** The last stored basket that starts at or before an entry. */
+export function basketAt({ fBasketEntry, fWriteBasket }: Branch, entry: number): BasketPlace {
+  const index = entry > 0 ? fBasketEntry.slice(0, fWriteBasket).findLastIndex((first) => first <= entry) : 0;
+  return index > 0 ? { index, entry: fBasketEntry[index] } : { index: 0, entry: 0 };
+}
+
+/** The table of first entries matters only where baskets are skipped, and is then checked against the first one read. */
+function checkPlace(
+  { fBasketEntry, fEntries }: Branch,
+  { index, entry }: BasketPlace,
+  { header }: Basket,
+): void {
+  if (index > 0 && ![fBasketEntry[index + 1], fEntries].includes(entry + header.entries))
+    throw new Error(`basket ${index} does not hold the entries that its branch lists for it`);
+}
+
+export async function* readBaskets(
+  file: RootFile,
+  branch: Branch,
+  start: BasketPlace,
+): AsyncGenerator<Basket> {
+  for (let index = start.index; index <= branch.fWriteBasket; index++) {
     const isStored = index < branch.fWriteBasket && branch.fBasketSeek[index] !== 0;
     const basket = isStored
       ? await readStoredBasket(file, branch.fBasketSeek[index], branch.fBasketBytes[index])
       : branch.fBaskets[index]?.basket;
+    if (basket && index === start.index) checkPlace(branch, start, basket);
     if (basket) yield basket;
     else if (index < branch.fWriteBasket) throw new Error(`basket ${index} is missing`);
   }

@@ -2,8 +2,8 @@ import { arrayTypes, convertValues } from "../../columns.ts";
 import type { Column } from "../../types.ts";
 import type { ColumnStream } from "../chunks.ts";
 import type { RootFile } from "../file.ts";
-import { PieceStream, SharedOffsets, type Take } from "../streams.ts";
-import { type Basket, readBaskets } from "./baskets.ts";
+import { offsetsOf, PieceStream, SharedOffsets, type Take } from "../streams.ts";
+import { type Basket, type BasketPlace, basketAt, readBaskets } from "./baskets.ts";
 import { decodeBasket, decodeItems, type EntryLayout } from "./entries.ts";
 import type { NumberFormat } from "./numbers.ts";
 import type { Branch, Leaf } from "./structure.ts";
@@ -20,11 +20,13 @@ const isCount = ({ branch, layout: { format, shape, ragged } }: TreeColumn): boo
 /** One pass over some columns of a tree. */
 export class TreePass {
   readonly #file: RootFile;
+  readonly #from: number;
   readonly #counters: ReadonlyMap<Leaf | undefined, TreeColumn>;
   readonly #lists = new SharedOffsets<TreeColumn>();
 
-  /** `columns` are all that the tree has. */
-  constructor(file: RootFile, columns: readonly TreeColumn[]) {
+  /** `columns` are all that the tree has. The pass starts at the entry `from`. */
+  constructor(file: RootFile, columns: readonly TreeColumn[], from: number) {
+    this.#from = from;
     this.#file = file;
     this.#counters = new Map(columns.filter(isCount).map((column) => [column.branch.fLeaves[0], column]));
   }
@@ -33,7 +35,7 @@ export class TreePass {
     const { branch, layout } = column;
     const counter = this.#counters.get(branch.fLeaves[0]?.fLeafCount);
     if (!counter || !layout.ragged || layout.skip > 0 || layout.format === "string") {
-      return { name, bytes: branch.fTotBytes, take: this.#entries(column) };
+      return { name, bytes: branch.fTotBytes, take: this.#entries(column, this.#from) };
     }
     const tableBytes = 4 * branch.fEntries;
     return {
@@ -43,20 +45,30 @@ export class TreePass {
     };
   }
 
-  async *#decoded(branch: Branch, decode: (basket: Basket) => Column): AsyncGenerator<Column> {
-    for await (const basket of readBaskets(this.#file, branch)) yield decode(basket);
+  async *#decoded(
+    branch: Branch,
+    start: BasketPlace,
+    decode: (basket: Basket) => Column,
+  ): AsyncGenerator<Column> {
+    for await (const basket of readBaskets(this.#file, branch, start)) yield decode(basket);
   }
 
-  #entries({ branch, layout }: TreeColumn): Take<Column> {
+  #entries({ branch, layout }: TreeColumn, from: number): Take<Column> {
+    const start = basketAt(branch, from);
     const baskets = new PieceStream(
-      this.#decoded(branch, (basket) => decodeBasket(basket, layout)),
+      this.#decoded(branch, start, (basket) => decodeBasket(basket, layout)),
       { values: [], shape: [] },
     );
-    return (rows) => baskets.take(rows);
+    let skipped: Promise<void> | undefined;
+    return async (rows) => {
+      skipped ??= baskets.skip(from - start.entry);
+      await skipped;
+      return baskets.take(rows);
+    };
   }
 
-  #lengths(counter: TreeColumn): Take<Int32Array> {
-    const take = this.#entries(counter);
+  #lengths(counter: TreeColumn, from: number): Take<Int32Array> {
+    const take = this.#entries(counter, from);
     return async (rows) => convertValues((await take(rows)).values, "int32") as Int32Array;
   }
 
@@ -66,13 +78,17 @@ export class TreePass {
     format: NumberFormat,
     counter: TreeColumn,
   ): Take<Column> {
-    const takeOffsets = this.#lists.of(counter, () => this.#lengths(counter));
+    const takeOffsets = this.#lists.of(counter, () => this.#lengths(counter, this.#from));
+    const start = basketAt(branch, this.#from);
     const items = new PieceStream(
-      this.#decoded(branch, (basket) => decodeItems(basket, format, shape)),
+      this.#decoded(branch, start, (basket) => decodeItems(basket, format, shape)),
       { values: new arrayTypes[format.type](0), shape },
     );
-    let rowsLeft = branch.fEntries;
+    let [rowsBefore, rowsLeft] = [this.#from - start.entry, branch.fEntries - this.#from];
     return async (rows) => {
+      if (rowsBefore > 0)
+        await items.skip(offsetsOf(await this.#lengths(counter, start.entry)(rowsBefore))[rowsBefore]);
+      rowsBefore = 0;
       const offsets = await takeOffsets(rows);
       const { values } = await items.take(offsets[rows]);
       rowsLeft -= rows;

@@ -1,5 +1,5 @@
 import { quote } from "../../errors.ts";
-import type { Chunk, ColumnSpec, EventReader, UnreadableColumn } from "../../types.ts";
+import type { Chunk, ColumnSpec, EventReader, Stretch, UnreadableColumn } from "../../types.ts";
 import { readChunks } from "../chunks.ts";
 import type { Key, RootFile } from "../file.ts";
 import { type ClassLayouts, readClassLayouts } from "./class-layouts.ts";
@@ -65,12 +65,14 @@ export async function openTree(file: RootFile, key: Key): Promise<EventReader> {
     if (typeof column === "string") unreadable.push({ name, what: column });
     else columns.set(name, column);
   }
-  const chunks = (names: readonly string[]): AsyncIterable<Chunk> => {
-    const pass = new TreePass(file, [...columns.values()]);
+  const chunks = (names: readonly string[], wanted?: Stretch): AsyncIterable<Chunk> => {
+    const from = wanted?.from ?? 0;
+    const pass = new TreePass(file, [...columns.values()], from);
     return readChunks(
       file.name,
       rows,
       names.map((name) => pass.stream(name, columns.get(name) as TreeColumn)),
+      from,
     );
   };
   return {

@@ -27,6 +27,8 @@ export type Branch = Readonly<{
   fLeaves: readonly Leaf[];
   /** The number of baskets stored as records of their own. Any later one is in `fBaskets`. */
   fWriteBasket: number;
+  /** The first entry of each basket. */
+  fBasketEntry: readonly number[];
   fBasketSeek: readonly number[];
   fBasketBytes: readonly number[];
   fBaskets: readonly (Readonly<{ basket?: Basket }> | undefined)[];
