@@ -74,7 +74,7 @@ export function emitReduction(nest: Nest, combination: Combination): void {
     });
     return;
   }
-  // Each result is stored as a whole vector. The next one writes over all of it but the first lane.
+  // Unless it accumulates, each result is stored as a whole vector. The next one writes over all but its first lane.
   nest.each(nest.start, kept, (result) => {
     const total = start();
     nest.each(result, others(reduced), (row) => {
@@ -88,6 +88,6 @@ export function emitReduction(nest: Nest, combination: Combination): void {
         );
       });
     });
-    nest.store(result, undefined, acrossLanes(builder, combination, total));
+    nest.store(result, { loop: across, used: 1 }, acrossLanes(builder, combination, total));
   });
 }

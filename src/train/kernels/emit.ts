@@ -7,6 +7,7 @@ import { fixed, type Index, type KernelBuilder, scalarInt, type Value } from "..
 import { bytesOf, type Element } from "../../kernel/types.ts";
 import type { Frame, KernelRoutine, Stored } from "../graph/routine.ts";
 import type { Rows } from "../network-graph.ts";
+import { type Blocks, type Chain, rowStride } from "./chains.ts";
 import { emitElementwise, emitReduction } from "./elementwise.ts";
 import { coalesced, Nest, type Position } from "./nest.ts";
 import { emitProduct } from "./product.ts";
@@ -23,6 +24,9 @@ export class StepEmitter implements Frame {
   /** These hold the address of the list, and of the running step's part of it. */
   readonly #list: Index;
   readonly #cursor: Index;
+  /** These hold the first row of the block at hand, and its number of rows. */
+  readonly #blockStart: Index;
+  readonly #blockCount: Index;
   readonly #entries: (Access | number)[] = [];
   #first = 0;
 
@@ -30,7 +34,9 @@ export class StepEmitter implements Frame {
     [this.builder, this.element] = [builder, element];
     this.rows = new Map(kinds.map((kind) => [kind, builder.memory.reserve(12)]));
     this.noiseKey = builder.memory.reserve(4);
-    [this.#list, this.#cursor] = [4, 4].map((bytes) => fixed(builder.memory.reserve(bytes)));
+    [this.#list, this.#cursor, this.#blockStart, this.#blockCount] = [4, 4, 4, 4].map((bytes) =>
+      fixed(builder.memory.reserve(bytes)),
+    );
   }
 
   readonly countOf = (rows: Rows): Value => this.#field(rows, "count");
@@ -46,21 +52,22 @@ export class StepEmitter implements Frame {
   readonly noiseKeyWith = (salt: number): Value =>
     this.builder.add(this.builder.load(scalarInt, fixed(this.noiseKey)), this.#listed(salt));
 
-  emitPhase(steps: readonly Step[]): void {
+  emitPhase(chains: readonly Chain[]): void {
     this.#moveCursor(this.#list, this.#entries.length);
-    for (const step of steps)
-      this.builder.outline(() => {
-        this.#first = this.#entries.length;
-        this.#emitStep(step);
-        this.#moveCursor(this.#cursor, this.#entries.length - this.#first);
-      });
+    for (const { steps, blocks } of chains) {
+      const emitSteps = (): void => {
+        for (const step of steps) this.#emitFunction(() => this.#emitStep(step, blocks));
+      };
+      if (blocks) this.#eachBlock(blocks, emitSteps);
+      else emitSteps();
+    }
   }
 
   /** Call it once all tensors have their addresses. */
   writeList(): void {
     const { memory } = this.builder;
-    const addressOf = ({ storage, offset, isIndex }: Access): number =>
-      storage.address + offset * (isIndex ? 4 : bytesOf(this.element));
+    const addressOf = (access: Access): number =>
+      access.storage.address + access.offset * this.#bytesOf(access);
     const values = this.#entries.map((entry) => (typeof entry === "number" ? entry : addressOf(entry)));
     memory.fill(this.#list.offset, "i32", [memory.table("i32", values)]);
   }
@@ -71,11 +78,12 @@ export class StepEmitter implements Frame {
 
   #listed(entry: Access | number): Value {
     const known = this.#entries.indexOf(entry, this.#first);
-    const place = (known < 0 ? this.#entries.push(entry) - 1 : known) - this.#first;
-    return this.builder.load(scalarInt, {
-      base: this.builder.load(scalarInt, this.#cursor),
-      offset: 4 * place,
-    });
+    return this.#entryAt(known < 0 ? this.#entries.push(entry) - 1 : known);
+  }
+
+  #entryAt(place: number): Value {
+    const base = this.builder.load(scalarInt, this.#cursor);
+    return this.builder.load(scalarInt, { base, offset: 4 * (place - this.#first) });
   }
 
   #field(rows: Rows, name: keyof typeof rowFields): Value {
@@ -83,15 +91,53 @@ export class StepEmitter implements Frame {
     return this.builder.load(scalarInt, { base, offset: 4 * rowFields[name] });
   }
 
-  #emitStep(step: Step): void {
+  #emitFunction(emit: () => void): void {
+    this.builder.outline(() => {
+      this.#first = this.#entries.length;
+      emit();
+      this.#moveCursor(this.#cursor, this.#entries.length - this.#first);
+    });
+  }
+
+  #eachBlock({ rows, size }: Blocks, emit: () => void): void {
+    const { builder } = this;
+    const count = builder.load(scalarInt, fixed((this.rows.get(rows) as number) + 4 * rowFields.count));
+    builder.loop(0, count, size, (start) => {
+      builder.store(this.#blockStart, start);
+      builder.store(this.#blockCount, builder.arithmetic("minimum", builder.subtract(count, start), size));
+      this.#moveCursor(this.#list, this.#entries.length);
+      emit();
+    });
+    this.#moveCursor(this.#list, this.#entries.length);
+  }
+
+  /** Where an access starts in the block at hand. */
+  #startIn({ local }: Blocks, step: Step, access: Access): Value {
+    const { builder } = this;
+    const [address, stride] = [this.#listed(access), rowStride(step, access) * this.#bytesOf(access)];
+    if (stride === 0) return address;
+    // Listed, so that steps share code whether or not their tensors are local.
+    const moves = this.#entryAt(this.#entries.push(local.has(access.storage) ? 0 : stride) - 1);
+    return builder.multiplyAdd(builder.load(scalarInt, this.#blockStart), moves, address);
+  }
+
+  #bytesOf({ isIndex }: Access): number {
+    return isIndex ? 4 : bytesOf(this.element);
+  }
+
+  #emitStep(step: Step, blocks: Blocks | undefined): void {
     const start = new Map(
-      accessesOf(step).map((access) => [access, { base: this.#listed(access), offset: 0 }]),
+      accessesOf(step).map((access) => {
+        const base = blocks ? this.#startIn(blocks, step, access) : this.#listed(access);
+        return [access, { base, offset: 0 }];
+      }),
     );
     if (step.call) {
       this.#emitCall(step.call as Call<KernelRoutine>, start);
       return;
     }
-    const nest = new Nest(this, coalesced(step), start);
+    const countOf = blocks ? (): Value => this.builder.load(scalarInt, this.#blockCount) : this.countOf;
+    const nest = new Nest({ ...this, countOf }, coalesced(step), start);
     if (step.product) emitProduct(nest, step.product);
     else if (step.reduces) emitReduction(nest, step.reduces);
     else emitElementwise(nest);

@@ -18,6 +18,7 @@ import {
 } from "../network-graph.ts";
 import type { Optimizer } from "../types.ts";
 import { allocate } from "./allocation.ts";
+import { countUses, intoChains } from "./chains.ts";
 import { StepEmitter } from "./emit.ts";
 import { chooseStored, fuseEpilogues, isPartial } from "./fusion.ts";
 import { type Capacities, Layouts, plainBase } from "./layouts.ts";
@@ -60,19 +61,19 @@ export type Plan = Lowered &
     written: readonly Readonly<{ tensor: Tensor; place: Place }>[];
   }>;
 
-type Phase = Pause & Readonly<{ steps: Step[] }>;
+type Phase = Readonly<{ steps: Step[]; exchanges: Exchange[]; onHost: Step[] }>;
 
 /** A phase ends when a step needs a sum over all rows, and where the host has work. */
 function splitIntoPhases(steps: readonly Step[]): Phase[] {
-  const phases: Phase[] = [{ steps: [], exchanges: [], calls: [] }];
+  const phases: Phase[] = [{ steps: [], exchanges: [], onHost: [] }];
   for (const step of steps) {
-    const { exchanges, calls } = phases[phases.length - 1];
+    const { exchanges, onHost } = phases[phases.length - 1];
     if (step.call && "compute" in step.call.routine) {
-      calls.push({ ...step.call, routine: step.call.routine });
+      onHost.push(step);
       continue;
     }
     const awaitsSum = readsOf(step).some(({ storage }) => exchanges.some((each) => each.storage === storage));
-    if (awaitsSum || calls.length > 0) phases.push({ steps: [], exchanges: [], calls: [] });
+    if (awaitsSum || onHost.length > 0) phases.push({ steps: [], exchanges: [], onHost: [] });
     const phase = phases[phases.length - 1];
     phase.steps.push(step);
     if (isPartial(step))
@@ -126,6 +127,11 @@ export function lowerJob(net: NetworkGraph, job: Job, request: Request, target: 
     planner.add(tensor, pinned.get(tensor) ?? ports.ofLeaf(tensor));
   const steps = keepsLayers ? planner.steps : fuseEpilogues(planner.steps, target.lanes);
   const phases = splitIntoPhases(steps);
+  const work = cyclesPerRow(steps, (4 * target.lanes) / bytesOf(element));
+  const uses = countUses(steps);
+  const chains = phases.map((own) =>
+    keepsLayers ? [{ steps: own.steps }] : intoChains(own.steps, uses, layouts),
+  );
 
   const emitUpdate = (how: Pick<Optimizer, "layerwise">): void => {
     const segments = [...job.changes.keys()].map((variable) => {
@@ -145,8 +151,8 @@ export function lowerJob(net: NetworkGraph, job: Job, request: Request, target: 
   builder.entry(entryName, (phase) => {
     const during = (number: number, emit: () => void): void =>
       builder.when(builder.compare("equal", phase, number), emit);
-    phases.forEach((own, at) => {
-      during(at + 1, () => emitter.emitPhase(own.steps));
+    chains.forEach((own, at) => {
+      during(at + 1, () => emitter.emitPhase(own));
     });
     if (optimizer) during(phases.length + 1, () => builder.outline(() => emitUpdate(optimizer)));
   });
@@ -156,7 +162,8 @@ export function lowerJob(net: NetworkGraph, job: Job, request: Request, target: 
     [...capacities.keys()].map((kind) => [kind, builder.memory.reserve(4 * layouts.room(events) + 4)]),
   );
   ports.placeRows();
-  allocate(steps, bytesOf(element), (bytes) => builder.memory.reserve(bytes), !keepsLayers);
+  const inOrder = phases.flatMap(({ onHost }, at) => [...chains[at], { steps: onHost }]);
+  allocate(inOrder, bytesOf(element), (bytes) => builder.memory.reserve(bytes), !keepsLayers);
   emitter.writeList();
 
   const placeOf = ({ shape }: Tensor, { storage, pitch }: Layout): Place => ({
@@ -175,9 +182,12 @@ export function lowerJob(net: NetworkGraph, job: Job, request: Request, target: 
     sources: ports.sources,
     kernel: builder.build(),
     capacity: 0,
-    cyclesPerRow: cyclesPerRow(steps, (4 * target.lanes) / bytesOf(element)),
+    cyclesPerRow: work,
     alarm: alarm.storage.address,
-    phases: phases.map(({ exchanges, calls }) => ({ exchanges, calls })),
+    phases: phases.map(({ exchanges, onHost }) => ({
+      exchanges,
+      calls: onHost.map(({ call }) => call as Call<HostRoutine>),
+    })),
     results: results.map(([tensor, layout]) => placeOf(tensor, layout)),
     written: [...planner.placed]
       .filter(([tensor]) => written.has(tensor.op === "result" ? tensor.operands[0] : tensor))

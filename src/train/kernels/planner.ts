@@ -147,13 +147,16 @@ export class Planner {
           space.map,
           source.shape.map((_, axis) => strides[tensor.kept.indexOf(axis)] ?? 0),
         );
+        const combination = tensor.op === "reduce" ? tensor.combination : "add";
+        // Rows come a block at a time, so a sum over them builds up in its destination.
+        const accumulates = rowsIn(source.shape) && !rowsIn(tensor.shape) ? combination : undefined;
+        const first = accumulates ? [clear(accumulates)] : [];
         if (tensor.op === "reduce")
-          return [{ ...step(source, space, destination), reduces: tensor.combination }];
+          return [...first, { ...step(source, space, destination, accumulates), reduces: combination }];
         const [scalars, vectors] = tensor.operands.map((operand) => this.#access(operand, space.map));
         const result: Expression = { kind: "load", access: destination };
-        return [
-          { tensor, loops: space.loops, destination, value: result, product: { scalars, vectors, result } },
-        ];
+        const product = { scalars, vectors, result };
+        return [...first, { tensor, loops: space.loops, destination, value: result, accumulates, product }];
       }
       case "fold": {
         const parts = tensor.operands.map((part, at) => {

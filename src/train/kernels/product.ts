@@ -71,7 +71,7 @@ class ProductEmitter {
     const [outer, ...inner] = this.#summed.map((loop) => loops[loop]);
     const length = nest.lengthOf(outer);
     const innerTerms = inner.reduce((terms, loop) => terms * usualLength(loop), 1);
-    const isPlain = value === this.#product.result && !accumulates;
+    const isPlain = value === this.#product.result && (accumulates ?? "add") === "add";
     if (!isPlain || (!outer.rows && outer.count * innerTerms <= 4 * blockTerms)) {
       this.#eachTile([0, length]);
       return;
@@ -82,7 +82,7 @@ class ProductEmitter {
     builder.loop(0, end, block, (start) => {
       this.#eachTile(
         [start, builder.arithmetic("minimum", builder.add(start, block), length)],
-        builder.less(0, start),
+        accumulates ? undefined : builder.less(0, start),
       );
     });
   }

@@ -4,8 +4,8 @@ import type { HostRoutine, KernelRoutine } from "../graph/routine.ts";
 import type { Combination, Emit, Extent, Tensor } from "../graph/tensor.ts";
 import type { Rows } from "../network-graph.ts";
 
-/** Room for one tensor. Its address is known once all steps are. */
-export type Storage = { readonly elements: number; address: number; readonly isTemporary: boolean };
+/** Room for one tensor. Its address is known once all steps are, and it may turn out to need less. */
+export type Storage = { elements: number; address: number; readonly isTemporary: boolean };
 
 /** Rows along the last axis that is longer than 1 start `pitch` elements apart. Padding may hold anything. */
 export type Layout = Readonly<{ storage: Storage; pitch: number }>;
