@@ -39,3 +39,15 @@ export async function cpuMilliseconds(work: () => Promise<unknown>): Promise<num
   const { user, system } = process.cpuUsage(before);
   return (user + system) / 1000;
 }
+
+export async function bestMilliseconds(runs: number, work: () => Promise<unknown>): Promise<number> {
+  let best = Infinity;
+  for (let run = 0; run < runs; run++) best = Math.min(best, await cpuMilliseconds(work));
+  return best;
+}
+
+/** Takes the features of one event, and gives the network's outputs: what an ONNX session does. */
+export function predictor(model: FlowModel, size: number): () => Promise<Record<string, Float64Array>> {
+  const examples = model.examples([eventOf(size)], false);
+  return () => model.trainer.predict(examples);
+}
