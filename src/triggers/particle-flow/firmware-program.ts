@@ -5,8 +5,9 @@ import { delphesTypes } from "./delphes-features.ts";
 
 export const angleStep = 2 ** -8;
 export const mostWidthCode = 31;
-const energyStepGeV = 2 ** -3;
-const energyBits = 12;
+const energyStepGeV = 2 ** -4;
+const energyBits = 13;
+export const mostEnergyGeV = energyStepGeV * (2 ** energyBits - 1);
 
 /** Is it an ECAL tower, is it an HCAL tower, its log energy, and that of the linked tracks and towers beside it. */
 export const featureCount = 6;
@@ -16,6 +17,7 @@ export const [outputFormat, outputFractionBits] = ["fixed<11,5>", 6];
 export const mostRatio = 4 - 2 ** -outputFractionBits;
 
 const codesPerOctave = 8;
+const middleOctave = 6;
 const mostLogRatio = 4 * codesPerOctave - 1;
 
 type Ports = Readonly<Record<"kind" | "energy" | "eta" | "phi" | "width", Signal>>;
@@ -95,7 +97,7 @@ function findFeatures(builder: ProgramBuilder, ports: Ports): Signal {
     const flags = [delphesTypes.ecal, delphesTypes.hcal].map((each) =>
       kind.equal(each).multiply(1 / featureStep),
     );
-    return builder.stack([...flags, own.subtract(6 * codesPerOctave), ...ratios], 1);
+    return builder.stack([...flags, own.subtract(middleOctave * codesPerOctave), ...ratios], 1);
   });
 }
 

@@ -1,14 +1,14 @@
 /** Trains the small fixed-size model, and applies its firmware and its float form to test events. */
 
 import { loadProgram, type Model, openEmulator, openPredictor, type Program } from "../../index.ts";
-import { type EngineOptions, emulatorWarnings, type Proportion } from "../../toolkit.ts";
+import { counted, type EngineOptions, type Proportion } from "../../toolkit.ts";
 import { shareOf } from "../muons/index.ts";
 import type { StudyRequest } from "../types.ts";
 import { classCodes, classOf, isCharged, signedCode } from "./classes.ts";
 import { chargeOf } from "./columns.ts";
 import type { Config } from "./config.ts";
 import { delphesTypes } from "./delphes-features.ts";
-import { featureCount, featureProgram, flowProgram, mostRatio } from "./firmware-program.ts";
+import { featureCount, featureProgram, flowProgram, mostEnergyGeV, mostRatio } from "./firmware-program.ts";
 import { type Regions, regionsOf } from "./firmware-regions.ts";
 import { type Lesson, trainElementNetwork } from "./firmware-training.ts";
 import { elementColumns, type FlowEvent, type Particle } from "./types.ts";
@@ -34,13 +34,22 @@ async function emulated(
   program: Program,
   { ports }: Regions,
   { engine }: EngineOptions,
-): Promise<Readonly<{ outputs: readonly Floats[]; warnings: string[] }>> {
+): Promise<readonly Floats[]> {
   const emulator = await openEmulator(program, { engine, threads: 1 });
   try {
-    return { outputs: emulator.run(ports).tensors, warnings: emulatorWarnings(emulator, ports.events) };
+    return emulator.run(ports).tensors;
   } finally {
     emulator.close();
   }
+}
+
+function saturationWarnings({ ports }: Regions): string[] {
+  const { length } = ports.tensors[1].filter((energy) => energy > mostEnergyGeV);
+  return length > 0
+    ? [
+        `The firmware cut the energy of ${counted(length, "test element")} to ${Math.round(mostEnergyGeV)} GeV.`,
+      ]
+    : [];
 }
 
 function filledSlots({ elements }: Regions): number[] {
@@ -131,7 +140,7 @@ export async function studyFirmware(
     regionsOf(events, size, config.dataset),
   );
   const featuresOf = async (each: Regions): Promise<Floats> =>
-    (await emulated(featureProgram(size), each, options)).outputs[0];
+    (await emulated(featureProgram(size), each, options))[0];
   const lesson = lessonOf(training, trainingRegions, await featuresOf(trainingRegions), codes);
   const networks = await trainElementNetwork(lesson, {
     ...config.firmware,
@@ -140,10 +149,7 @@ export async function studyFirmware(
     seed,
   });
   const program = flowProgram(await loadProgram(networks.quantised), size);
-  const {
-    outputs: [classes, energies],
-    warnings,
-  } = await emulated(program, regions, options);
+  const [classes, energies] = await emulated(program, regions, options);
   const float = await floatVerdicts(networks.float, regions, await featuresOf(regions), options);
   const slots = filledSlots(regions);
   return {
@@ -154,6 +160,6 @@ export async function studyFirmware(
       firmware: particlesOf(test, regions, { classes, energies }, codes),
       float: particlesOf(test, regions, float, codes),
     },
-    warnings,
+    warnings: saturationWarnings(regions),
   };
 }

@@ -3,7 +3,8 @@
 export { classCodes, classNames, classOf, jetDefinitions } from "./classes.ts";
 export { type Config, configSchema } from "./config.ts";
 export { delphesFeatureNames } from "./delphes-features.ts";
-export { withHitFeatures } from "./hits/features.ts";
+export { regionsOf } from "./firmware-regions.ts";
+export { hitFeatureNames, withHitFeatures } from "./hits/features.ts";
 export { hitEvents } from "./hits/simulate.ts";
 export { jetsOf, jetWidthRatio, type Measured, measureFlow } from "./measure.ts";
 export { createModel, type FlowModel, layoutOf, reconstruct } from "./model.ts";

@@ -61,11 +61,11 @@ function drawnOf(contenders: readonly Contender[]): (Contender & Drawn)[] {
   );
 }
 
-/** Resampling gives no error to a share of none or all. */
+/** Resampling gives no error to a share of none or all, and only that of rounding to a perfect response. */
 function shown(estimate: Estimate | undefined, factor = 1): string {
   if (!estimate) return "-";
   const [value, error] = [factor * estimate.value, factor * estimate.error];
-  return error > 0 ? withError({ value, error }) : significant(value);
+  return error > 1e-6 ? withError({ value, error }) : significant(Number(value.toFixed(5)));
 }
 
 function jetRows(contenders: readonly Contender[]): Rows {

@@ -1,7 +1,7 @@
 /** Trains a model, judges it on test events beside the rule-based candidates, and compiles the small firmware model. */
 
 import { join } from "node:path";
-import { type BuildReport, compile, estimateHardware, ProgramBuilder } from "../../index.ts";
+import { type BuildReport, compile } from "../../index.ts";
 import { counted, writeFileAtomically } from "../../toolkit.ts";
 import type { StudyRequest, StudyResult } from "../types.ts";
 import { classCodes, classNames, classOf, jetDefinitions, readsHits } from "./classes.ts";
@@ -20,7 +20,9 @@ import { writeModel } from "./weights.ts";
 type Request = StudyRequest<Config>;
 type Reconstruction = Pick<Contender, "name" | "title" | "particles">;
 
-const demonstration = { mostSteps: 1000, cpuSeconds: 20 };
+const demonstrationSeconds = 20;
+/** Beyond these, a demonstration goes by the clock. An event has ten times as many hits as tracks and towers. */
+const demonstrationSizes = { elements: { steps: 1000, batch: 16 }, hits: { steps: 100, batch: 2 } };
 const elementsAtOnce = 2 ** 15;
 
 /** The firmware's regions are made of tracks and towers. */
@@ -28,27 +30,13 @@ function hasFirmware({ firmware, dataset }: Config): boolean {
   return firmware.languages.length > 0 && !readsHits(dataset);
 }
 
-function hardwareOf({
-  firmware: { languages, clockMHz, target, part },
-}: Config): Pick<Config["firmware"], "languages" | "clockMHz" | "target" | "part"> {
-  return { languages, clockMHz, target, part };
-}
-
-/** A mistyped part or an impossible clock should not wait for the training. */
-async function checkHardware(config: Config): Promise<void> {
-  const builder = new ProgramBuilder("probe");
-  builder.output("sum", builder.input("terms", { shape: [2], bits: 12 }).sum());
-  await estimateHardware(builder.build(), hardwareOf(config));
-}
-
 /** A recipe that is meant for a large sample gets a few seconds. */
 function demonstrationLimit(config: Config, events: number): Partial<Config> | undefined {
   const steps = config.num_steps ?? config.num_epochs * Math.ceil(events / config.batch_size);
-  const isLong = readsHits(config.dataset)
-    ? config.num_steps === null || steps > 100
-    : steps > demonstration.mostSteps;
-  if (config.max_cpu_seconds !== null || !isLong) return undefined;
-  return { max_cpu_seconds: demonstration.cpuSeconds, num_steps: null, checkpoint: null };
+  const most = demonstrationSizes[readsHits(config.dataset) ? "hits" : "elements"];
+  if (config.max_cpu_seconds !== null || steps <= most.steps) return undefined;
+  const batch_size = Math.min(config.batch_size, most.batch);
+  return { max_cpu_seconds: demonstrationSeconds, num_steps: null, checkpoint: null, batch_size };
 }
 
 async function reconstructAll(
@@ -114,8 +102,9 @@ async function compileFirmware(
   { program }: Firmware,
   { config, directory, options }: Request,
 ): Promise<BuildReport> {
-  const { onProgress } = options;
-  return (await compile(program, join(directory, "build"), { ...hardwareOf(config), onProgress })).report;
+  const { languages, clockMHz, target, part } = config.firmware;
+  const settings = { languages, clockMHz, target, part, onProgress: options.onProgress };
+  return (await compile(program, join(directory, "build"), settings)).report;
 }
 
 async function withDatasetOfFiles(request: Request): Promise<Request> {
@@ -130,9 +119,11 @@ async function withDatasetOfFiles(request: Request): Promise<Request> {
 export async function study(given: Request): Promise<StudyResult> {
   const request = await withDatasetOfFiles(given);
   const { config, seed, data, directory, options } = request;
-  if (hasFirmware(config)) await checkHardware(config);
   const sample = await readSample(request);
   const { training, validation, test } = sample;
+  // The short job goes first, so that a fault in it costs no long training.
+  const firmware = hasFirmware(config) ? await studyFirmware(training, test, request) : undefined;
+  const report = firmware && (await compileFirmware(firmware, request));
   const limit = data === undefined ? demonstrationLimit(config, training.length) : undefined;
   const trained = await trainModel({ ...config, ...limit }, training, { ...options, seed, validation });
   const { model } = trained;
@@ -144,8 +135,6 @@ export async function study(given: Request): Promise<StudyResult> {
   } finally {
     model.trainer.close();
   }
-  const firmware = hasFirmware(config) ? await studyFirmware(training, test, request) : undefined;
-  const report = firmware && (await compileFirmware(firmware, request));
   options.onProgress?.({ task: "Measuring jets and particles" });
   const all = [{ name: "model", title: "Model", particles }, ...othersOf(test, config, firmware)];
   return {
@@ -160,9 +149,7 @@ export async function study(given: Request): Promise<StudyResult> {
     warnings: [
       ...(sample.isSimpleSimulation ? [simpleSimulationNote] : []),
       ...(limit
-        ? [
-            `The demonstration trained for ${demonstration.cpuSeconds} CPU seconds, and not to the config's end.`,
-          ]
+        ? [`The demonstration trained for ${demonstrationSeconds} CPU seconds, and not to the config's end.`]
         : []),
       ...sample.warnings,
       ...trained.warnings,
