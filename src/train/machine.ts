@@ -138,8 +138,11 @@ export class Machine {
     const startOf = (thread: number): number => Math.floor((thread * count) / this.#busy.length);
     for (const [thread, replica] of this.#busy.entries())
       replica.load(shipment, startOf(thread), startOf(thread + 1), noiseKey);
-    // The alarm comes too late for host steps, which would stumble on such values first.
-    if (this.plan.phases.some(({ calls }) => calls.length > 0)) this.#refuseNonFinite(shipment);
+    if (this.plan.phases.some(({ calls }) => calls.length > 0)) {
+      shipment.refuseLongEvents();
+      // The alarm comes too late for host steps, which would stumble on such values first.
+      this.#refuseNonFinite(shipment);
+    }
     this.plan.phases.forEach(({ exchanges, calls }, phase) => {
       this.#runEverywhere(phase + 1);
       if (this.#busy.length > 1) for (const exchange of exchanges) this.#exchange(exchange);

@@ -14,8 +14,8 @@ type HostWork = (inputs: HostArrays, outputs: HostArrays, event: number) => void
  * Indices, ranks and counts have no gradient.
  */
 export class RowNetwork extends NetworkGraph {
-  /** A number for each node that equal expressions share, and the first node of each such expression. */
   readonly #twins = new Map<number, number>();
+  /** From the text of an expression to the first node that computes it. */
   readonly #expressions = new Map<string, number>();
 
   /** Declares things of which each event has any number, such as "nodes", or else exactly `count`. */
@@ -52,8 +52,7 @@ export class RowNetwork extends NetworkGraph {
   /** For each row of `link.to`, the values of the rows that point to it, combined. With none, the result is 0. */
   segment(reduction: Reduction, value: number, link: Link): number {
     if (this.rowsOf(value)) this.#requireRows(value, link.from, link);
-    if (reduction === "mean")
-      return this.#mean(this.segment("sum", value, link), this.segment("sum", this.scalar(1), link));
+    if (reduction === "mean") return this.#mean(value, [], (terms) => this.segment("sum", terms, link));
     if (link.index === undefined) return this.special({ kind: "segment", reduction, link }, value, link.to);
     return this.#scatter(reduction, value, link.index, { ...link, origin: this.origin, isComplete: true });
   }
@@ -73,10 +72,7 @@ export class RowNetwork extends NetworkGraph {
       );
     const pointing = { ...this.#pointing(index, to), from: this.commonRows([value, index]) ?? events };
     if (reduction !== "mean") return this.#scatter(reduction, value, index, pointing);
-    return this.#mean(
-      this.#scatter("sum", value, index, pointing),
-      this.#scatter("sum", this.broadcast(this.scalar(1), places), index, pointing),
-    );
+    return this.#mean(value, places, (terms) => this.#scatter("sum", terms, index, pointing));
   }
 
   /** Each row's number in its event. */
@@ -267,8 +263,10 @@ export class RowNetwork extends NetworkGraph {
     return { origin: this.origin, from: this.rowsOf(index) ?? events, to, isComplete: false };
   }
 
-  #mean(sum: number, count: number): number {
-    return this.divide(sum, this.clip(count, 1, Infinity));
+  /** `sum` collects a tensor that begins with the axes `places`. */
+  #mean(value: number, places: Shape, sum: (terms: number) => number): number {
+    const count = this.clip(sum(this.broadcast(this.scalar(1), places)), 1, Infinity);
+    return this.divide(sum(value), count);
   }
 
   #withinEvent(value: number): Rows {

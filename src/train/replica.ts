@@ -32,6 +32,19 @@ export class Shipment {
     return this.#starts.get(rows)?.[event] ?? event;
   }
 
+  /** Past 2^24, float32 would confuse neighbouring rows in an index. */
+  refuseLongEvents(): void {
+    for (const [{ name }, starts] of this.#starts) {
+      const event = starts.findIndex((start, at) => starts[at + 1] - start > 2 ** 24);
+      if (event >= 0)
+        throw new InputError(
+          `event ${event} of a batch`,
+          `it has more ${name} than the ${2 ** 24} that an index can tell apart`,
+          "Split the event into regions.",
+        );
+    }
+  }
+
   /** Names the first value of this feed that is not finite in float32, if there is one. */
   refuseNonFinite({ name, shape }: Feed): void {
     const given = this.examples.values[name];
