@@ -3,7 +3,10 @@ import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { Random } from "../../../src/index.ts";
 import { Network, Trainer } from "../../../src/train.ts";
+import { configSchema } from "../../../src/triggers/particle-flow/config.ts";
+import { hitFeatureNames } from "../../../src/triggers/particle-flow/hits/features.ts";
 import { lossFields } from "../../../src/triggers/particle-flow/kinematic-loss.ts";
+import { createModel } from "../../../src/triggers/particle-flow/model.ts";
 import { fitCircle, inversePt, weightedBy } from "../../../src/triggers/particle-flow/set/circle.ts";
 import { setConfig } from "../../../src/triggers/particle-flow/set/config.ts";
 import { setHead } from "../../../src/triggers/particle-flow/set/head.ts";
@@ -302,7 +305,7 @@ describe.each(Object.entries(variants))("with %s", (_, options) => {
 
   test.runIf(config.query_init === "learned")("a cost that is not finite names its event", async () => {
     trainer.load({ "set.momentum.weights": weights["set.momentum.weights"].map(() => 3e38) });
-    const batch = batchOf([events[2], { ...events[0], id: 1, truth: events[0].truth }]);
+    const batch = batchOf([events[2], events[0]]);
     batch.values.event_id = head.examples(
       [events[2], { ...events[0], id: 2n ** 60n + 7n }],
       true,
@@ -374,6 +377,15 @@ test("a circle fit in float32 finds pT from 0.2 to 300 GeV, in any direction", a
     values: { points },
   });
   for (const [at, { pt }] of tracks.entries()) expect(inverse[at] * pt).toBeCloseTo(1, 2);
+});
+
+test("the CLD hits preset has the published number of parameters", () => {
+  const config = configSchema.parse({ preset: "pyg-cld-hits-heptv2-set-v1" });
+  const width = hitFeatureNames(config.hit_feature_engineering).length;
+  const { variables } = createModel(config, { width, types: [1, 2] }).net;
+  expect(total(variables.map(({ isParameter, initial }) => (isParameter ? initial.length : 0)))).toBe(
+    12_709_139,
+  );
 });
 
 test("bad truth names the event and the remedy", () => {

@@ -3,7 +3,7 @@ export const cldHitsPreset = {
   dataset: "cld_hits",
   hit_feature_engineering: { tracker_neighborhood: true },
   conv_type: "heptv2",
-  heptv2: { embedding_dim: 256, num_convs: 6 },
+  heptv2: { num_convs: 6, embedding_dim: 256, width: 256, num_heads: 16, block_size: 128, dropout_ff: 0 },
   task_queries: false,
   output_mode: "set",
   set_decoder: {
@@ -19,6 +19,7 @@ export const cldHitsPreset = {
     cardinality_loss_weight: 0.05,
     auxiliary_loss_weight: 0.25,
   },
+  loss_weighting: "calibrated",
   optimizer: "lamb",
   lr: 1e-3,
   num_steps: 50_000,
