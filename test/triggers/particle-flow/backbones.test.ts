@@ -215,6 +215,20 @@ describe.each(Object.entries({ ...quickCases, ...(isSlow && slowCases) }))("%s",
   });
 });
 
+test("drop-path acts only in training", async () => {
+  const { trainer, events, probe, dense } = createCase({
+    ...bare,
+    conv_type: "litept",
+    litept: { ...litept, drop_path: 0.5 },
+  });
+  expect(
+    largestGap((await trainer.predict(examples(events))).both, dense(trainer.weights(), false)),
+  ).toBeLessThan(2e-4);
+  const undropped = dot(dense(trainer.weights(), true), probe) / probe.length;
+  expect((await trainer.gradients(examples(events, probe))).objective).not.toBeCloseTo(undropped, 4);
+  trainer.close();
+});
+
 describe("curves", () => {
   const cube = range(512).map((cell) => [cell >> 6, (cell >> 3) & 7, cell & 7]);
 
