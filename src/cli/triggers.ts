@@ -17,7 +17,7 @@ import {
 } from "./options.ts";
 import { note, print, printJson, warn } from "./terminal.ts";
 
-const triggers = (): Promise<typeof import("../triggers/index.ts")> => import("../triggers/index.ts");
+const triggers = (): Promise<typeof import("../triggers.ts")> => import("../triggers.ts");
 
 export function noteOutcome({ counts, warnings = [] }: Outcome, out: string): void {
   note(

@@ -23,7 +23,8 @@ function entryPoints(): Record<string, string> {
   return {
     "trigsmith/train": pathOf("train"),
     "trigsmith/toolkit": pathOf("toolkit"),
-    "trigsmith/triggers": pathOf("triggers/index"),
+    "trigsmith/triggers": pathOf("triggers"),
+    "trigsmith/batch": pathOf("batch/index"),
   };
 }
 

@@ -1,4 +1,4 @@
-/** `trigsmith/triggers`: the reference triggers. They are written on the library's public exports alone. */
+/** The reference triggers. They are written on the library's public exports alone. */
 
 export * as calorimeter from "./calorimeter/index.ts";
 export { listTriggers } from "./catalog.ts";
