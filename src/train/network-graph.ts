@@ -122,16 +122,21 @@ export class NetworkGraph extends ModelBuilder {
     );
   }
 
+  /** The rows whose numbers the work of a node depends on, besides those of its operands. */
+  rowsAt(node: number): Rows[] {
+    const special = this.specials.get(node);
+    const meaning = special?.kind === "custom" ? special.custom.meaning : undefined;
+    const collected = special?.kind === "segment" ? special.link : meaning;
+    return [this.rowsOf(node) ?? [], collected && "from" in collected ? collected.from : []].flat();
+  }
+
   /** `roots` and all that they need, oldest first. `extras` gives what counts of a special's operands. */
   neededBy(roots: readonly number[], extras = extraOperands): number[] {
     const needed = new Set(roots);
     for (const node of needed) {
-      const special = this.specials.get(node);
-      const meaning = special?.kind === "custom" ? special.custom.meaning : undefined;
-      const makers = [this.rowsOf(node), meaning && "from" in meaning && meaning.from].flatMap(
-        (rows) => (rows && this.makers.get(rows)) || [],
-      );
-      for (const other of [...this.nodes[node].operands, ...extras(special), ...makers]) needed.add(other);
+      const makers = this.rowsAt(node).flatMap((rows) => this.makers.get(rows) ?? []);
+      for (const other of [...this.nodes[node].operands, ...extras(this.specials.get(node)), ...makers])
+        needed.add(other);
     }
     return [...needed].sort((left, right) => left - right);
   }

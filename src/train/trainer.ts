@@ -4,15 +4,16 @@ import type { Model } from "../model/types.ts";
 import { InputError, suggestNames } from "../tensor/errors.ts";
 import { Random } from "../tensor/random.ts";
 import { sizeOf } from "../tensor/shape.ts";
-import { inBatches } from "./batches.ts";
+import { checkEventCount, inBatches } from "./batches.ts";
 import { divergence } from "./diagnosis.ts";
 import { Exporter, type Sizes } from "./export.ts";
 import { createJob, type Job, type Mode } from "./graph/job.ts";
 import { Machine, type MachineOptions } from "./machine.ts";
 import { metricNodes, metricsOf } from "./metrics.ts";
 import type { Network } from "./network.ts";
+import type { Rows } from "./network-graph.ts";
 import { adam } from "./optimizers.ts";
-import { Shipment } from "./replica.ts";
+import { kindsOfRows, Shipment } from "./replica.ts";
 import { Session } from "./session.ts";
 import type {
   Batches,
@@ -58,6 +59,7 @@ export class Trainer {
   readonly #versions = new WeakMap<Machine, number>();
   readonly #jobs = new Map<Purpose, Job>();
   readonly #variableCount: number;
+  #unusedRows: readonly Rows[] | undefined;
 
   constructor(net: Network, { optimizer = adam(), engine, threads }: TrainerOptions = {}) {
     this.#net = net;
@@ -117,7 +119,10 @@ export class Trainer {
   /** Each output in evaluation mode, row after row. */
   async predict(data: Examples): Promise<Record<string, Float64Array>> {
     const net = this.#net;
-    const batches = inBatches(data, eventsPerPrediction(net, data), { shuffle: false, net });
+    const batches = inBatches(this.#withUnusedRows(data), eventsPerPrediction(net, data), {
+      shuffle: false,
+      net,
+    });
     const parts = net.outputs.map((): Numbers[] => []);
     await this.#run("outputs", batches, (machine) => {
       for (const [at, place] of machine.plan.results.entries()) parts[at].push(...machine.parts(place));
@@ -202,6 +207,23 @@ export class Trainer {
     this.#session.close();
     for (const machine of this.#machines.values()) machine.close();
     this.#machines.clear();
+  }
+
+  /** Rows that only the loss reads need no counts in a prediction. */
+  #withUnusedRows(data: Examples): Examples {
+    const net = this.#net;
+    if (!this.#unusedRows) {
+      const used = new Set(
+        net.neededBy(net.outputs.map(({ node }) => node)).flatMap((node) => net.rowsAt(node)),
+      );
+      this.#unusedRows = kindsOfRows(net)
+        .slice(1)
+        .filter((rows) => !used.has(rows));
+    }
+    if (this.#unusedRows.length === 0) return data;
+    checkEventCount(data);
+    const none = this.#unusedRows.map(({ name }) => [name, new Int32Array(data.events)]);
+    return { ...data, counts: { ...Object.fromEntries(none), ...data.counts } };
   }
 
   #weightsForExport(): Weights {

@@ -187,6 +187,18 @@ test("two threads take the step that one would", async () => {
   expect(largestGap(...results)).toBeLessThan(1e-4);
 });
 
+test("a prediction needs counts only of the rows that it reads, and sees new weights", async () => {
+  const { net } = cloudNetwork();
+  const factor = net.parameter("factor", [], 1);
+  net.output("y", net.multiply(factor, net.segment("sum", net.scalar(1), net.eventOf(net.rows("jets")))));
+  const trainer = new Trainer(net, { engine: "wasm" });
+  const data = { events: 2, values: {}, counts: { jets: [3, 0] } };
+  expect([...(await trainer.predict(data)).y]).toEqual([3, 0]);
+  trainer.write(factor, [2]);
+  expect([...(await trainer.predict(data)).y]).toEqual([6, 0]);
+  await expect(trainer.predict({ ...data, counts: {} })).rejects.toThrow(/counts.jets/);
+});
+
 test("equal keys are sorted once, and other keys again", () => {
   const { net, x } = cloudNetwork();
   const sorted = (factor) => net.rankOf(net.affine(net.slice(x, 0, 0, 1), factor));
