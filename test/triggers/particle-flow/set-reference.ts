@@ -29,7 +29,11 @@ export function hitsOf({ count, width, elements }) {
     const row = [...elements.subarray(at * width, (at + 1) * width)];
     const [type, pt, eta, sine, cosine, energy] = row;
     const [x, y, z] = row.slice(6, 9).map((millimetres) => millimetres / 1000);
-    const [phi, rho, surface] = [Math.atan2(sine, cosine), Math.hypot(x, y), `${row.slice(12, 15)}`];
+    const [phi, rho, surface] = [
+      Math.atan2(sine, cosine),
+      Math.hypot(x, y),
+      row[12] ? `${row.slice(12, 15)}` : at,
+    ];
     return { at, row, type, pt, eta, phi, energy, x, y, z, rho, surface };
   });
 }

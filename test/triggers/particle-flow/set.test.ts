@@ -82,6 +82,10 @@ function toyEvent(id, particles, noise = [0, 0]) {
   };
 }
 
+function withoutSurfaces(event) {
+  return { ...event, elements: event.elements.map((value, at) => (at % 15 < 12 ? value : 0)) };
+}
+
 const events = [
   toyEvent(
     1,
@@ -102,6 +106,7 @@ const events = [
     [211, 6, 0],
   ]),
   toyEvent(5, [[130, 0, 2]]),
+  withoutSurfaces(toyEvent(6, [[13, 5, 0]])),
 ];
 
 /** The hits of one particle are alike, as after some training, so that whole tracks join one slot. */
@@ -303,6 +308,22 @@ describe.each(Object.entries(variants))("with %s", (_, options) => {
     },
   );
 
+  test.runIf(process.env.TRIGSMITH_SLOW)("ONNX Runtime gives the same outputs", async () => {
+    const { env, InferenceSession, Tensor } = await import("onnxruntime-web");
+    env.wasm.numThreads = 1;
+    const session = await InferenceSession.create(await trainer.onnx());
+    for (const event of events) {
+      const batch = batchOf([event], false);
+      const tensor = (name) =>
+        new Tensor(Float32Array.from(batch.values[name]), [event.count, name === "raw" ? 15 : width]);
+      const theirs = await session.run(
+        Object.fromEntries(session.inputNames.map((name) => [name, tensor(name)])),
+      );
+      for (const [name, ours] of Object.entries(await trainer.predict(batch)))
+        expect(largestGap(ours, theirs[name].data), `${name} of event ${event.id}`).toBeLessThan(2e-4);
+    }
+  });
+
   test.runIf(config.query_init === "learned")("a cost that is not finite names its event", async () => {
     trainer.load({ "set.momentum.weights": weights["set.momentum.weights"].map(() => 3e38) });
     const batch = batchOf([events[2], events[0]]);
@@ -315,6 +336,29 @@ describe.each(Object.entries(variants))("with %s", (_, options) => {
     );
   });
 });
+
+test.runIf(process.env.TRIGSMITH_SLOW)(
+  "the curvature loss refuses a field that the tracks contradict",
+  async () => {
+    const event = toyEvent(
+      7,
+      range(12).map(() => [211, 6, 0]),
+    );
+    const lossIn = (tesla) => {
+      const options = {
+        num_slots: 12,
+        tracker_curvature_loss_weight: 1,
+        tracker_group_magnetic_field: tesla,
+      };
+      const { trainer, batchOf } = build({ ...grouped, ...options });
+      return trainer.evaluate({ read: () => [batchOf([event])] });
+    };
+    expect((await lossIn(2)).tracker_curvature).toBeGreaterThan(0);
+    await expect(lossIn(4)).rejects.toThrow(
+      "event 7: its tracks bend as in 2.0 T, and the curvature loss assumes 4 T",
+    );
+  },
+);
 
 test("the matching has the least cost of all", () => {
   const weight = fc.integer({ min: 1, max: 30 }).map((tenths) => tenths / 10);

@@ -9,6 +9,7 @@ import {
   column,
   columns,
   countPointers,
+  equals,
   joinColumns,
   product,
   squaredLength,
@@ -134,7 +135,9 @@ export function judgeTracks(
   const surface = [hitColumns.system, hitColumns.side, hitColumns.layer].map((at) =>
     column(net, elements.raw, at),
   );
-  const crossings = net.groupRows(`surfaces_of_${rows.name}`, joinColumns(net, [index, ...surface]));
+  // Older files name no surfaces, which leaves the system 0. Each of their hits then counts as one.
+  const unnamed = net.multiply(equals(net, surface[0], 0), net.positionOf(elements.rows));
+  const crossings = net.groupRows(`surfaces_of_${rows.name}`, joinColumns(net, [index, ...surface, unnamed]));
   const isFittable = product(
     net,
     atLeast(net, countPointers(net, index, rows), leastOfTrack.hits),

@@ -1,9 +1,12 @@
 /** The losses on which hits a slot collects. */
 
+import { InputError } from "../../../index.ts";
+import { quantileOfSorted } from "../../../toolkit.ts";
 import { logSoftmax, type Network } from "../../../train.ts";
 import { asColumn, counting } from "../blocks.ts";
 import { isCharged } from "../classes.ts";
 import {
+  type Circle,
   distanceFrom,
   fitCircle,
   groupedBy,
@@ -16,6 +19,7 @@ import type { SetConfig } from "./config.ts";
 import { affinity, type Grouping } from "./grouping.ts";
 import type { Matched } from "./losses.ts";
 import type { Scene } from "./scene.ts";
+import { eventName, type Wanted } from "./targets.ts";
 import {
   atLeast,
   column,
@@ -43,6 +47,7 @@ type Tracks = Readonly<{
 const roundTracks = [211, 13];
 const curvatureWidth = 0.2;
 const leastInversePt = 0.02;
+const fieldCheck = { leastTracks: 8, leastPtGeV: 1, mostRatio: 1.25 };
 
 function addOverlapLoss(
   net: Network,
@@ -100,6 +105,32 @@ function bestHits(
   return best;
 }
 
+/** Passes `weights` on, unless nearly all of an event's stiff tracks say that the field is another. */
+function inCheckedField(
+  net: Network,
+  wanted: Wanted,
+  circle: Circle,
+  weights: number,
+  tesla: number,
+): number {
+  const pt = net.apply("exp", wanted.kinematics.pt);
+  const inputs = [weights, pt, net.multiply(pt, inversePt(net, circle, 1)), wanted.eventId];
+  const outputs = [{ shape: [], rows: wanted.rows }];
+  const [checked] = net.hostStep("field_check", inputs, outputs, ([given, pts, fields, id], [passed]) => {
+    passed.set(given);
+    const seen = fields.filter((_, at) => given[at] > 0 && pts[at] > fieldCheck.leastPtGeV).sort();
+    if (seen.length < fieldCheck.leastTracks) return;
+    const [low, middle, high] = [0.1, 0.5, 0.9].map((share) => quantileOfSorted(seen, share));
+    if (low > tesla * fieldCheck.mostRatio || high < tesla / fieldCheck.mostRatio)
+      throw new InputError(
+        eventName(id),
+        `its tracks bend as in ${middle.toFixed(1)} T, and the curvature loss assumes ${tesla} T`,
+        "Set set_decoder.tracker_group_magnetic_field to the detector's field.",
+      );
+  });
+  return checked;
+}
+
 function addCircleLosses(
   net: Network,
   scene: Scene,
@@ -128,8 +159,8 @@ function addCircleLosses(
   );
   const positions = transversePosition(net, scene.elements);
   const [points, likely] = [net.gatherRows(positions, best), weightedBy(net, chances)];
+  const circle = fitCircle(net, positions, groupedBy(net, tracks.owner, wanted.rows));
   if (config.tracker_geometry_loss_weight > 0) {
-    const circle = fitCircle(net, positions, groupedBy(net, tracks.owner, wanted.rows));
     const millimetres = net.affine(distanceFrom(net, circle, points, likely), 1000);
     const loss = likely.mean(asColumn(net, smoothL1(net, millimetres)));
     net.minimize(net.affine(loss, config.tracker_geometry_loss_weight), {
@@ -143,7 +174,7 @@ function addCircleLosses(
     const error = net.divide(net.subtract(fitted, truth), net.clip(truth, leastInversePt, Infinity));
     net.minimize(net.affine(smoothL1(net, error, curvatureWidth), config.tracker_curvature_loss_weight), {
       name: "tracker_curvature",
-      weights,
+      weights: inCheckedField(net, wanted, circle, weights, config.tracker_group_magnetic_field),
     });
   }
 }
