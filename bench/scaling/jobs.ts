@@ -3,7 +3,7 @@
 import { writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import * as library from "../../src/index.ts";
-import * as triggers from "../../src/triggers/index.ts";
+import * as triggers from "../../src/triggers.ts";
 import { sampleFor } from "../support/events.ts";
 import { writeNetwork, writeTable } from "./inputs.ts";
 

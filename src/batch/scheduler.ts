@@ -36,7 +36,7 @@ export function shellWord(text: string): string {
 export async function callClient(
   [program, ...words]: readonly string[],
   folder: string,
-  env: NodeJS.ProcessEnv = process.env,
+  env: Readonly<Record<string, string | undefined>> = process.env,
 ): Promise<string> {
   try {
     return (await promisify(execFile)(program, words, { cwd: folder, env, maxBuffer: 2 ** 28 })).stdout;

@@ -25,7 +25,7 @@ function logProgress(): (progress: Progress) => void {
 /** Configs name further files, so only watching tells all that a result depends on. */
 async function withInputsNoted(folder: string, work: () => Promise<void>): Promise<Marks> {
   const stamps = new Map<string, string>();
-  subscribe(openedFiles.name, (opened) => {
+  subscribe(openedFiles, (opened) => {
     const path = resolve(String(opened));
     if (!stamps.has(path) && !path.startsWith(folder + sep)) stamps.set(path, stampOf(path));
   });

@@ -87,10 +87,11 @@ export function writeFully(path: string, descriptor: number, bytes: Uint8Array, 
 }
 
 /** Told the path of every file that is opened for reading. */
-export const openedFiles = channel("trigsmith:open");
+export const openedFiles = "trigsmith:open";
+const openings = channel(openedFiles);
 
 export function openFile(path: string): OpenFile {
-  openedFiles.publish(path);
+  openings.publish(path);
   // Without O_NONBLOCK, opening a named pipe would wait for a writer before we could refuse it.
   const descriptor = explainFileErrors(path, () => openSync(path, constants.O_RDONLY | constants.O_NONBLOCK));
   const stats = fstatSync(descriptor);
