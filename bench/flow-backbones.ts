@@ -55,7 +55,7 @@ const sharesOfTime: Readonly<Record<Config["output_mode"], number>> = { elementw
 
 /** Features that already match tracks to towers would leave a backbone nothing to do. */
 function withOwnFeatures({ elements, width }: FlowEvent): Float32Array {
-  const firstDerived = delphesFeatureNames.indexOf("ecal_has_tower");
+  const firstDerived = delphesFeatureNames.findIndex((name) => name.startsWith("ecal_"));
   return process.argv.includes("derived")
     ? elements
     : elements.map((value, at) => (at % width < firstDerived ? value : 0));
