@@ -4,7 +4,7 @@ import { type Shape, sizeOf } from "../tensor/shape.ts";
 import { arrayOf, asFloats, checkEventCount, firstNonFinite, notFinite, startsOf } from "./batches.ts";
 import type { HostEvent, HostRoutine } from "./graph/routine.ts";
 import { longAxes, rowsIn } from "./graph/tensor.ts";
-import { readStrided, type Strided, writeStrided } from "./host/strided.ts";
+import { readStrided, type Strided } from "./host/strided.ts";
 import { rowFields } from "./kernels/emit.ts";
 import type { Plan } from "./kernels/lower.ts";
 import type { Place } from "./kernels/ports.ts";
@@ -123,7 +123,7 @@ export class Replica {
       if (made) made[event + 1] = made[event] + (count as number);
     }
     for (const [at, result] of results.entries())
-      writeStrided(this.#memoryOf(result), this.#strided(result), outputs[at]);
+      this.#memoryOf(result).set(outputs[at], this.#strided(result).start);
     if (routine.creates) this.#setCount(routine.creates, previous ? previous.#endOf(routine.creates) : 0);
   }
 

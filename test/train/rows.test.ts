@@ -29,7 +29,12 @@ const sumOf = (rows) => [0, 1, 2].map((at) => rows.reduce((sum, row) => sum + ro
 
 test("the sort agrees with a stable comparison sort", () => {
   const sorter = new RowSorter();
-  const numbers = [fc.integer({ min: -3, max: 3 }), fc.float({ noNaN: true }), fc.double({ noNaN: true })];
+  const numbers = [
+    fc.integer({ min: -3, max: 3 }),
+    fc.integer(),
+    fc.float({ noNaN: true }),
+    fc.double({ noNaN: true }),
+  ];
   const lists = numbers.map((number) =>
     fc.array(fc.tuple(fc.constantFrom(-1, -0, 0, 2 ** 40 + 1), number), { maxLength: 300, size: "max" }),
   );

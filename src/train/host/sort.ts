@@ -25,7 +25,7 @@ export class RowSorter {
     this.#reserve(keys.count);
     for (let row = 0; row < keys.count; row++) this.#order[row] = row;
     for (let column = keys.width - 1; column >= 0; column--) {
-      if (this.#readSingles(keys, column)) this.#sortByWords(keys.count);
+      if (this.#readIntegers(keys, column) || this.#readSingles(keys, column)) this.#sortByWords(keys.count);
       else this.#sortByDoubles(keys, column);
     }
     return this.#order;
@@ -37,13 +37,27 @@ export class RowSorter {
     this.#singles = new Float32Array(this.#words.buffer);
   }
 
-  /** Makes words that sort as the column does, if float32 holds all of it. */
+  /** Makes words that sort as the column does, if it is whole numbers. Counted from the least, they differ in few bits. */
+  #readIntegers({ values, count, start, stride }: Keys, column: number): boolean {
+    const words = this.#words;
+    let least = values[start + column] | 0;
+    for (let row = 0, at = start + column; row < count; row++, at += stride) {
+      const whole = values[at] | 0;
+      if (whole !== values[at]) return false;
+      words[row] = whole;
+      least = Math.min(least, whole);
+    }
+    for (let row = 0; row < count; row++) words[row] -= least;
+    return true;
+  }
+
+  /** The same, if float32 holds all of it. */
   #readSingles({ values, count, start, stride }: Keys, column: number): boolean {
     const [words, singles] = [this.#words, this.#singles];
     for (let row = 0, at = start + column; row < count; row++, at += stride) {
       singles[row] = values[at];
       if (singles[row] !== values[at]) return false;
-      // Negating keeps the trailing zeros of small whole numbers, and makes -0 equal 0.
+      // Negating, unlike flipping the bits, makes -0 equal 0.
       const sign = words[row] >> 31;
       words[row] = (((words[row] & ~signBit) ^ sign) - sign) ^ signBit;
     }
@@ -72,11 +86,13 @@ export class RowSorter {
     const [low, end] = [31 - Math.clz32(differing & -differing), 32 - Math.clz32(differing)];
     const passes = Math.ceil((end - low) / Math.min(mostDigitBits, 32 - Math.clz32(count)));
     const bits = Math.ceil((end - low) / passes);
-    for (let shift = low; shift < end; shift += bits) this.#pass(count, shift, 2 ** bits - 1);
+    for (let shift = low; shift < end; shift += bits) this.#pass(count, shift, (1 << bits) - 1);
   }
 
   #pass(count: number, shift: number, mask: number): void {
-    const [words, from, to] = [this.#words, this.#order, this.#spare];
+    const words = this.#words;
+    const from = this.#order;
+    const to = this.#spare;
     buckets.fill(0, 0, mask + 1);
     for (let row = 0; row < count; row++) buckets[(words[row] >>> shift) & mask]++;
     for (let digit = 0, before = 0; digit <= mask; digit++) {
@@ -84,7 +100,10 @@ export class RowSorter {
       buckets[digit] = before;
       before += own;
     }
-    for (let at = 0; at < count; at++) to[buckets[(words[from[at]] >>> shift) & mask]++] = from[at];
+    for (let at = 0; at < count; at++) {
+      const row = from[at];
+      to[buckets[(words[row] >>> shift) & mask]++] = row;
+    }
     [this.#order, this.#spare] = [to, from];
   }
 }
