@@ -33,7 +33,6 @@ function printSubmitFile(site: Site, settings: readonly string[], shards: readon
   const given = {
     universe: "vanilla",
     should_transfer_files: "NO",
-    transfer_executable: "false",
     getenv: "PATH, HOME, LD_LIBRARY_PATH, XDG_CACHE_HOME, TRIGSMITH_*",
     log: "logs/condor.log",
     request_cpus: cores,

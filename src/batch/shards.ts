@@ -44,9 +44,9 @@ export function digestOf(value: unknown): string {
   return createHash("sha256").update(JSON.stringify(value, sorted)).digest("hex");
 }
 
-/** What decides a job's result. Shards may run with different numbers of threads. */
+/** What decides a job's result. Only in training may the number of threads play a part. */
 export function essenceOf<Name extends CommandName>(job: Job<Name>): object {
-  return { ...job, options: { ...job.options, threads: undefined } };
+  return "seeds" in job ? job : { ...job, options: { ...job.options, threads: undefined } };
 }
 
 function keyOf<Name extends CommandName>({ job, count, survey }: ShardPlan<Name>, index: number): string {

@@ -34,6 +34,12 @@ function withoutFilters(): NodeJS.ProcessEnv {
 }
 
 function checkOptions(options: readonly string[]): void {
+  if (options.some((option) => /^(-M|--clusters?(=|$))/.test(option)))
+    throw new InputError(
+      "--scheduler-option",
+      "squeue would not find jobs on another cluster",
+      "Name it in the variable SLURM_CLUSTERS.",
+    );
   const wrong = options.find((option) => !/^--?[A-Za-z]/.test(option));
   if (wrong === undefined) return;
   const remedy = "Give each as one word, as in --scheduler-option=--account=cms.";

@@ -32,7 +32,7 @@ export type SubmitOptions = ResourceOptions &
   Readonly<{
     /** By default, Slurm. */
     scheduler?: keyof typeof schedulers;
-    /** By default, one for each 128 MiB of input or 100,000 simulated events, up to 1,000. */
+    /** By default, as in the last call, or one for each 128 MiB of input or 100,000 simulated events, up to 1,000. */
     shards?: number;
     /** A folder that the nodes see too. By default, OUT.shards. */
     work?: string;
@@ -63,8 +63,14 @@ function checkedName<Name extends string>(flag: string, name: Name, known: reado
   throw new InputError(flag, `"${name}" is not known`, suggestNames(name, known));
 }
 
-async function usualCount(job: Job, { scheduler, onNote }: SubmitOptions): Promise<number> {
+async function usualCount(
+  job: Job,
+  folder: string,
+  { scheduler, restart, onNote }: SubmitOptions,
+): Promise<number> {
   if ("seeds" in job) return job.seeds.length;
+  const earlier = restart ? undefined : readWork(folder);
+  if (earlier?.request === requestOf({ job, count: earlier?.plan.count ?? 0 })) return earlier.plan.count;
   const reason = await whyWhole(job);
   if (reason) {
     onNote?.(`This runs as one job: ${reason}.`);
@@ -105,22 +111,19 @@ async function cancelJobs(folder: string, work: Work): Promise<void> {
   if (Object.keys(work.tickets).length > 0) await schedulerOf(folder, work, resourcesOf({}, 1)).cancel();
 }
 
-/** A mistyped option must not cost hours of finished work. */
-function refuseOtherCommand(
-  folder: string,
-  earlier: Work,
-  work: Work,
-  { restart, step }: SubmitOptions,
-): void {
+/** A mistyped option must not cost hours of finished work, and a step that only looks must cost none. */
+function refuseLoss(folder: string, earlier: Work, work: Work, { restart, step }: SubmitOptions): void {
   const shards = shardsFolder(folder, earlier);
-  const hasStarted = exists(shards) ? listFolder(shards).length > 0 : Object.keys(earlier.tickets).length > 0;
-  if (earlier.identity !== work.identity && step === "merge")
+  if (Object.keys(earlier.tickets).length === 0 && !(exists(shards) && listFolder(shards).length > 0)) return;
+  const isOther =
+    earlier.identity !== work.identity || (step === "write" && earlier.scheduler !== work.scheduler);
+  if ((step === "merge" || step === "write") && (isOther || restart))
     throw new InputError(
       folder,
-      "its shards are of other options or inputs, so nothing was merged",
-      "Submit the job again.",
+      "its shards would have to be dropped, since they are of other options or inputs",
+      "Submit the job again, or choose another folder with --work.",
     );
-  if (earlier.request === work.request || restart || !hasStarted) return;
+  if (earlier.request === work.request || restart) return;
   throw new InputError(
     folder,
     "it holds the shards of a command with other options, another --shards or another current folder",
@@ -133,7 +136,7 @@ async function continued(folder: string, work: Work, options: SubmitOptions): Pr
   const earlier = readWork(folder);
   refuseRival(folder, earlier);
   if (!earlier) return work;
-  refuseOtherCommand(folder, earlier, work, options);
+  refuseLoss(folder, earlier, work, options);
   const isSame = earlier.identity === work.identity && !options.restart;
   if (isSame && (earlier.scheduler === work.scheduler || options.step === "merge"))
     return { ...work, scheduler: earlier.scheduler, name: earlier.name, tickets: earlier.tickets };
@@ -152,13 +155,18 @@ async function cancel(folder: string): Promise<Submission<never>> {
   return { work: folder, shards: work.plan.count, kept: 0, retried: 0 };
 }
 
-async function newWork(job: Job, resources: Resources, options: SubmitOptions): Promise<Work> {
+async function newWork(
+  job: Job,
+  folder: string,
+  resources: Resources,
+  options: SubmitOptions,
+): Promise<Work> {
   const scheduler = checkedName("--scheduler", options.scheduler ?? "slurm", Object.keys(schedulers));
   if (scheduler === "local" && options.step === "queue")
     throw new InputError("--no-wait", "local shards end with this process", "Leave it out.");
   // The nodes get the plan as JSON, so this process works from the same.
   const plan: ShardPlan = JSON.parse(
-    JSON.stringify(await planShards(job, options.shards ?? (await usualCount(job, options)))),
+    JSON.stringify(await planShards(job, options.shards ?? (await usualCount(job, folder, options)))),
   );
   const owner = newOwnerName();
   return {
@@ -213,7 +221,7 @@ export async function submit<Name extends CommandName>(
   if (checkedName("step", options.step ?? "all", steps) === "cancel") return cancel(folder);
   checkedCount("--retries", options.retries ?? 0, 0);
   const resources = resourcesOf(options, (job as Job).options?.threads ?? 1);
-  const wanted = await newWork(job as Job, resources, options);
+  const wanted = await newWork(job as Job, folder, resources, options);
   // Wrong scheduler options are refused before anything is cancelled or written.
   schedulerOf(folder, wanted, resources).close?.();
   const work = await continued(folder, wanted, options);

@@ -113,7 +113,8 @@ async function submit<Name extends CommandName>(
 ): Promise<void> {
   const step = stepOf(flags);
   const onNote = (text: string): void => {
-    exitOnSignals();
+    // Exiting, unlike being killed, ends the local shards too.
+    if (flags.scheduler === "local") exitOnSignals();
     note(text);
   };
   const options = await withProgress({ ...flags, step, onNote });

@@ -42,6 +42,11 @@ export class ExactTally {
     }
   }
 
+  addOnes(count: number): void {
+    this.count += count;
+    this.ones += count;
+  }
+
   get terms(): TallyTerms {
     const { count, ones, weight, square } = this;
     return { count, weight: [ones, ...weight.terms], square: [ones, ...square.terms] };

@@ -119,13 +119,25 @@ export class TruthReader {
     const eventLabels = this.labelColumns(source.extra);
     const labelsEvents = eventLabels.every((values) => values !== undefined);
     const eventWeight = new Float64Array(batch.events);
+    // Most crossings have no row, and without labels or weights of their own they are all alike.
+    const areAlike = !eventWeights && (eventLabels.length === 0 || !labelsEvents);
+    const totalOf = (hasSignal: boolean): ExactTally =>
+      hasSignal ? this.totals.signalEvents : this.totals.crossings;
+    const isEmptySignal = (event: number): boolean =>
+      this.part.role === "signal" ||
+      (labelsEvents && this.meansSignal(this.labelAt(eventLabels as Float64Array[], event)));
     for (let event = 0, row = 0; event < source.count; event++) {
+      if (areAlike) {
+        const next = row < batch.events ? batch.eventOf(row) - source.first : source.count;
+        if (next > event) totalOf(isEmptySignal(event)).addOnes(next - event);
+        event = next;
+        if (event === source.count) break;
+      }
       const first = row;
       let hasSignal = this.part.role === "signal";
       for (; row < batch.events && batch.eventOf(row) === source.first + event; row++)
         hasSignal ||= isSignal[row] === 1;
-      if (row === first && labelsEvents)
-        hasSignal ||= this.meansSignal(this.labelAt(eventLabels as Float64Array[], event));
+      if (row === first) hasSignal = isEmptySignal(event);
       const weight = eventWeights?.[event] ?? 1;
       if (!(Math.abs(weight) < heaviestWeight))
         throw new InputError(
@@ -133,7 +145,7 @@ export class TruthReader {
           `the weight is ${weight}`,
           `Give every event a finite weight, below ${heaviestWeight}.`,
         );
-      (hasSignal ? this.totals.signalEvents : this.totals.crossings).add(weight);
+      totalOf(hasSignal).add(weight);
       for (let at = first; at < row; at++) if (isSignal[at] === Number(hasSignal)) eventWeight[at] = weight;
     }
     return eventWeight;
