@@ -13,7 +13,7 @@ export const mostEnergyGeV = energyStepGeV * (2 ** energyBits - 1);
 export const featureCount = 6;
 export const [featureFormat, featureStep] = ["fixed<7,3>", 2 ** -4];
 /** The network gives a logit for each class, and then the ratio of the particle's energy to the element's. */
-export const [outputFormat, outputFractionBits] = ["fixed<11,5>", 6];
+export const [outputFormat, outputFractionBits] = ["fixed<11,5,AP_RND,AP_SAT>", 6];
 export const mostRatio = 4 - 2 ** -outputFractionBits;
 
 const codesPerOctave = 8;

@@ -19,7 +19,7 @@ function buildNetwork({ width, bits, classes, seed }: Settings, isQuantised: boo
   const dense = (name: string, units: number): t.Layer =>
     t.dense(units, {
       name,
-      quantizeWeights: ifQuantised(t.uniform(bits)),
+      quantizeWeights: ifQuantised(t.uniform(bits, { perChannel: true })),
       quantizeBias: ifQuantised(t.fixedPoint("fixed<11,5,AP_RND,AP_SAT>")),
     });
   const hidden = (name: string): t.Layer =>

@@ -23,7 +23,7 @@ type Reconstruction = Pick<Contender, "name" | "title" | "particles">;
 const demonstrationSeconds = 20;
 /** Beyond these, a demonstration goes by the clock. An event has ten times as many hits as tracks and towers. */
 const demonstrationSizes = { elements: { steps: 1000, batch: 16 }, hits: { steps: 100, batch: 2 } };
-const elementsAtOnce = 2 ** 15;
+const atOnce = { elements: 2 ** 14, events: 256 };
 
 /** The firmware's regions are made of tracks and towers. */
 function hasFirmware({ firmware, dataset }: Config): boolean {
@@ -46,9 +46,9 @@ async function reconstructAll(
 ): Promise<Particle[][]> {
   const found: Particle[][] = [];
   while (found.length < events.length) {
+    const last = Math.min(events.length, found.length + atOnce.events);
     let end = found.length;
-    for (let elements = 0; end < events.length && elements < elementsAtOnce; end++)
-      elements += events[end].count + 1;
+    for (let elements = 0; end < last && elements < atOnce.elements; end++) elements += events[end].count;
     for (const particles of await reconstruct(model, events.slice(found.length, end))) found.push(particles);
     options.onProgress?.({ task: "Reconstructing the test events", share: end / events.length });
   }

@@ -94,10 +94,14 @@ test("older hits get their type from the subdetector, across pages and beside a 
   await expect(read(fixture("mlpf-older-hits"), needsSurfaces)).rejects.toThrow("no system, side and layer");
 });
 
-test("events without numbers are counted on through the files", async () => {
+test("events without numbers are counted on through the files, also in shards", async () => {
   const { write } = workspace();
   const copy = write("copy.parquet", readFileSync(fixture("mlpf")));
   expect((await read([fixture("mlpf"), copy])).map(({ id }) => id)).toEqual([0, 1, 2, 3, 4, 5]);
+  const shards = await Promise.all(
+    [0, 1, 2].map((index) => read([fixture("mlpf"), copy], {}, { shard: { index, count: 3 } })),
+  );
+  expect(shards.flat()).toEqual(await read([fixture("mlpf"), copy]));
 });
 
 test("a feature that is not finite is named", async () => {
