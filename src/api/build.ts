@@ -214,6 +214,9 @@ const ports = z.array(
     signed: z.boolean(),
     scale: perElement,
     offset: perElement,
+    format: z.string().optional(),
+    source: z.enum(["option", "quantiser", "declared type", "exact range", "calibration"]).optional(),
+    folded: z.array(z.string()).optional(),
   }),
 );
 

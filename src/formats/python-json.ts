@@ -1,4 +1,5 @@
 import { InputError } from "../tensor/errors.ts";
+import { checkNesting } from "../tensor/nesting.ts";
 
 export type JsonObject = Readonly<Record<string, unknown>>;
 
@@ -13,8 +14,12 @@ const spellings: Readonly<Record<string, string>> = { Infinity: "1e999", NaN: "n
 export function parsePythonJson(source: Uint8Array | string, place: string): unknown {
   const text = typeof source === "string" ? source : new TextDecoder().decode(source);
   try {
-    return JSON.parse(text.replace(stringOrNonFinite, (token) => spellings[token] ?? token));
+    return checkNesting(
+      JSON.parse(text.replace(stringOrNonFinite, (token) => spellings[token] ?? token)),
+      place,
+    );
   } catch (error) {
+    if (error instanceof InputError) throw error;
     const reason = `it is not valid JSON (${(error as Error).message})`;
     throw new InputError(place, reason, "Check that the file is a whole model, or save it again.");
   }

@@ -2,6 +2,7 @@ import { channel } from "node:diagnostics_channel";
 import {
   closeSync,
   constants,
+  existsSync,
   fstatSync,
   mkdirSync,
   openSync,
@@ -35,6 +36,7 @@ const explanations: Readonly<Record<string, readonly [reason: string, remedy: st
   EISDIR: ["this is a folder", "Name a file."],
   ELOOP: ["the path is a loop of links", "Check the path."],
   ENAMETOOLONG: ["the name is too long", "Choose a shorter one."],
+  ERR_INVALID_ARG_VALUE: ["the name holds a character that no path can", "Check the path."],
   EACCES: ["permission is denied", "Change the permissions, or use another path."],
   EPERM: ["permission is denied", "Change the permissions, or use another path."],
   EROFS: ["the file system is read-only", "Write somewhere else."],
@@ -190,11 +192,23 @@ function appender(path: string, descriptor: number): (bytes: Uint8Array) => void
   };
 }
 
+/** Node's recursive form reports a read-only file system as a missing file. */
+function makeFolder(path: string): void {
+  if (existsSync(path)) return;
+  if (dirname(path) !== path) makeFolder(dirname(path));
+  try {
+    mkdirSync(path);
+  } catch (error) {
+    // Another run may have been quicker.
+    if (!existsSync(path)) throw error;
+  }
+}
+
 /** Makes missing folders, writes through a symbolic link, and keeps the permissions of a file that it replaces. */
 export function createAtomicFile(path: string): AtomicFile {
   const existing = explainFileErrors(path, () => statSync(path, { throwIfNoEntry: false }));
   if (existing) requireRegularFile(path, existing);
-  else explainFileErrors(path, () => mkdirSync(dirname(path), { recursive: true }));
+  else explainFileErrors(path, () => makeFolder(dirname(path)));
   const target = existing ? realpathSync(path) : path;
   removeLeftovers(draftPrefixOf(target));
   const main = createTemporary(path, target, existing?.mode);

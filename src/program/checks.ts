@@ -120,8 +120,8 @@ function bodyFits({ body, shape }: NodeOf<"map">, operands: readonly ProgramNode
 }
 
 const rules: { [Op in Operation["op"]]: Rule<Op> } = {
-  input: (node, operands) => elementWise(node, operands, 0, node.ranges.min),
-  state: (node, operands) => elementWise(node, operands, 0, node.ranges.min),
+  input: (node, operands) => elementWise(node, operands, 0, node.ranges.min, node.ranges.max),
+  state: (node, operands) => elementWise(node, operands, 0, node.ranges.min, node.ranges.max),
   constant: (node, operands) => elementWise(node, operands, 0, node.values),
   rearrange: (node, operands) => {
     const size = operands.reduce((total, { shape }) => total + sizeOf(shape), 0);

@@ -1,6 +1,7 @@
 /** A Program as JSON. Derived ranges are not stored: loading derives them again, and checks every node. */
 
 import { z } from "zod";
+import { InputError } from "../tensor/errors.ts";
 import { boundsOf } from "../tensor/integers.ts";
 import { type Rational, rational } from "../tensor/rational.ts";
 import { roundingModes } from "../tensor/rounding.ts";
@@ -159,7 +160,19 @@ function nodesFromJson(json: unknown, depth: number, tie: (draft: Draft) => Draf
   return list.nodes;
 }
 
+/** How many values the short forms of lists stand for. */
+function repeatedValues(json: unknown): number {
+  if (typeof json !== "object" || json === null) return 0;
+  if ("each" in json && "count" in json) return Math.abs(Number(json.count)) || 0;
+  return (Array.isArray(json) ? json : Object.values(json)).reduce(
+    (total: number, part) => total + repeatedValues(part),
+    0,
+  );
+}
+
 export function programFromJson(json: unknown): Program {
+  if (repeatedValues(json) > 2 * programLimits.elementsInAll)
+    throw new InputError("program", `it passes the limit of ${programLimits.elementsInAll} elements`, remedy);
   const stored = parseJson(storedProgram, json, "program", remedy);
   const program = { ...stored, nodes: nodesFromJson(stored.nodes, 0, (draft) => tied(draft, stored)) };
   checkProgram(program);

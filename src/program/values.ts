@@ -30,7 +30,9 @@ export const scatterValue: Record<ScatterKind, Combine> = {
 };
 
 export function joined<Item>(lists: readonly (readonly Item[])[]): readonly Item[] {
-  return lists.length === 1 ? lists[0] : ([] as Item[]).concat(...lists);
+  if (lists.length === 1) return lists[0];
+  // concat is far quicker, but each list takes room on the stack.
+  return lists.length > 10_000 ? lists.flat() : ([] as Item[]).concat(...lists);
 }
 
 /** Cuts a list into `count` rows of equal length. */

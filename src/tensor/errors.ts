@@ -3,8 +3,6 @@ import { distance } from "fastest-levenshtein";
 /** For callers that act on a cause: the columns asked for do not suit the file, or the file holds no model. */
 export type ErrorKind = "columns" | "noModel";
 
-const longestPart = 1200;
-
 /** Names come from files, and may be of any length. */
 function shortened(text: string, most: number): string {
   return text.length > most ? `${text.slice(0, most / 2)} ... ${text.slice(-most / 2)}` : text;
@@ -20,8 +18,7 @@ export class InputError extends Error {
 
   /** `reason` is a clause with no full stop; `remedy` is one or more whole sentences. */
   constructor(place: string, reason: string, remedy: string, kind?: ErrorKind) {
-    const message = `${shortened(place, longestPart)}: ${reason}. ${shortened(remedy, longestPart)}`;
-    super(message.replace(/.+/g, (line) => shortened(line, 3 * longestPart)));
+    super(`${shortened(place, 1000)}: ${shortened(reason, 5000)}. ${shortened(remedy, 1000)}`);
     this.place = place;
     this.reason = reason;
     this.remedy = remedy;

@@ -55,7 +55,7 @@ async function openPages(
   return wrapped ? outerItemsAsRows(pages) : pages;
 }
 
-function rowsOf({ groups }: ParquetFile): number {
+function rowsOf({ groups }: Pick<ParquetFile, "groups">): number {
   return groups.reduce((rows, { num_rows }) => rows + Number(num_rows), 0);
 }
 
@@ -134,6 +134,9 @@ export const openParquet: OpenReader = async (source, { zlib }) => {
   try {
     const metadata = readMetadata(source);
     const groups = metadata.row_groups.filter(({ num_rows }) => num_rows > 0n);
+    // Some old writers leave the total at 0.
+    if (metadata.num_rows > 0n && Number(metadata.num_rows) !== rowsOf({ groups }))
+      throw damaged(source.name, `its row groups do not hold its ${metadata.num_rows} rows`);
     const [file, leaves] = await unwrap(
       { source, zlib, buffers: pageBuffers(), groups },
       findLeaves(metadata),

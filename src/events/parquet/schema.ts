@@ -1,5 +1,6 @@
 import type { FileMetaData, SchemaElement, SchemaTree } from "hyparquet";
 import { parquetSchema } from "hyparquet/src/metadata.js";
+import { quote } from "../errors.ts";
 import type { ValueType } from "../types.ts";
 import { arrowListLengths, type ListLengths } from "./arrow-schema.ts";
 
@@ -30,8 +31,7 @@ export function storedType(element: SchemaElement): ValueType | undefined {
   if (decimalScale(element) !== undefined) return "float64";
   if (logical?.type === "FLOAT16") return "float32";
   if (type === "INT32" || type === "INT64") {
-    const declared =
-      logical?.type === "INTEGER" ? `${logical.isSigned ? "" : "U"}INT_${logical.bitWidth}` : converted;
+    const declared = integerName(element) ?? converted;
     return (
       /^U?INT_(8|16|32|64)$/.test(declared) ? declared.replace("_", "") : type
     ).toLowerCase() as ValueType;
@@ -75,10 +75,26 @@ function notedLengths(
   return lengths?.length === count ? lengths : [];
 }
 
+function integerName({ logical_type: logical }: SchemaElement): string | undefined {
+  return logical?.type === "INTEGER" ? `${logical.isSigned ? "" : "U"}INT_${logical.bitWidth}` : undefined;
+}
+
+/** The footer has no checksum, but says several things twice. */
+function checkAgreement({ row_groups }: FileMetaData, { index, element, maxDefinition, name }: Leaf): void {
+  const [logical, converted] = [integerName(element), element.converted_type];
+  const agrees = row_groups.every(({ columns }) => {
+    const { type = element.type, size_statistics: sizes } = columns[index].meta_data ?? {};
+    const levels = sizes?.definition_level_histogram?.length || maxDefinition + 1;
+    return type === element.type && levels === maxDefinition + 1;
+  });
+  if (!agrees || (logical && converted && logical !== converted))
+    throw new Error(`its footer describes ${quote(name)} in two ways`);
+}
+
 export function findLeaves(metadata: FileMetaData): Leaf[] {
   const paths = parquetSchema(metadata).children.flatMap((child) => leafPaths(child, []));
   const noted = notedLengths(metadata, paths.length);
-  return paths.map((path, index) => {
+  const leaves = paths.map((path, index): Leaf => {
     const levels = path.map(({ element }) => element.repetition_type).filter((kind) => kind !== "REQUIRED");
     const itemDefinitions = levels.flatMap((kind, level) => (kind === "REPEATED" ? [level + 1] : []));
     const { element } = path[path.length - 1];
@@ -99,4 +115,6 @@ export function findLeaves(metadata: FileMetaData): Leaf[] {
       lengths: itemDefinitions.map((_, level) => lengths[level] || undefined),
     };
   });
+  for (const leaf of leaves) checkAgreement(metadata, leaf);
+  return leaves;
 }

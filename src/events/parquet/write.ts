@@ -103,10 +103,16 @@ function encodePage(column: Column, spec: ColumnSpec): readonly [bytes: Uint8Arr
   return [page.getBytes(), (bothLevels[0] ?? column.values).length];
 }
 
-function pageHeader(size: number, storedSize: number, count: number): Uint8Array {
+function pageHeader(size: number, storedSize: number, count: number, crc: number): Uint8Array {
   const header = new ByteWriter();
   const data = { field_1: count, field_2: plain, field_3: runLength, field_4: runLength };
-  serializeTCompactProtocol(header, { field_1: dataPage, field_2: size, field_3: storedSize, field_5: data });
+  serializeTCompactProtocol(header, {
+    field_1: dataPage,
+    field_2: size,
+    field_3: storedSize,
+    field_4: crc | 0,
+    field_5: data,
+  });
   return header.getBytes();
 }
 
@@ -146,7 +152,7 @@ function rowsToFill(columns: readonly Column[], rows: number, values: number): n
 }
 
 /** Row groups end where the rows say, however they arrive, so that equal rows give equal bytes. */
-export const createParquetWriter: CreateWriter = (sink, specs) => {
+export const createParquetWriter: CreateWriter = (sink, specs, zlib) => {
   const [compress, groups, held] = [snappyCompressor(), [] as RowGroup[], specs.map((): Column[] => [])];
   let [position, heldRows, heldValues] = [magic.length, 0, 0];
   sink.write(magic);
@@ -158,7 +164,7 @@ export const createParquetWriter: CreateWriter = (sink, specs) => {
     const [bytes, count] = encodePage(column, spec);
     const stored = compress(bytes);
     const [header, path, start] = [
-      pageHeader(bytes.length, stored.length, count),
+      pageHeader(bytes.length, stored.length, count, zlib.crc32(stored, 0)),
       schemaPath(spec),
       position,
     ];

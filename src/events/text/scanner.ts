@@ -3,7 +3,7 @@ import { chunkBytes } from "../records.ts";
 import type { ByteSource } from "../types.ts";
 
 const [tab, lineFeed, carriageReturn, space, quoteMark] = [9, 10, 13, 32, 34];
-const maxRecordBytes = 2 ** 26;
+const [maxRecordBytes, maxCells] = [2 ** 26, 2 ** 20];
 
 /** A byte of the file and its line, counted from 1. */
 export type TextPosition = Readonly<{ byte: number; line: number }>;
@@ -93,13 +93,18 @@ export class Scanner {
     return this.bytesStart + this.bytes.length > this.source.size;
   }
 
+  private makeRoom(): void {
+    if (this.count >= maxCells)
+      throw this.fail(`the row has more than ${maxCells} cells`, "Put each event on a line of its own.");
+    [this.starts, this.ends] = [this.starts, this.ends].map((old) => {
+      const grown = new Int32Array(2 * old.length);
+      grown.set(old);
+      return grown;
+    });
+  }
+
   private addCell(start: number, end: number): void {
-    if (this.count === this.starts.length)
-      [this.starts, this.ends] = [this.starts, this.ends].map((old) => {
-        const grown = new Int32Array(2 * old.length);
-        grown.set(old);
-        return grown;
-      });
+    if (this.count === this.starts.length) this.makeRoom();
     this.starts[this.count] = start;
     this.ends[this.count++] = end;
   }

@@ -24,6 +24,8 @@ export type Ensemble = Readonly<{
 type Choice = Readonly<{ test: Test; whenTrue: Subtree; whenFalse: Subtree }>;
 type Subtree = Choice | number;
 
+const mostLevels = 1000;
+
 const isChoice = (subtree: Subtree): subtree is Choice => typeof subtree !== "number";
 
 /** The indices of the nodes that the root reaches, parents first. */
@@ -169,7 +171,12 @@ function buildTrees(
 ): number {
   const levels: Choice[][] = [];
   for (let level = roots.filter(isChoice); level.length > 0; ) {
-    levels.push(level);
+    if (levels.push(level) > mostLevels)
+      throw new InputError(
+        "trees",
+        `one is more than ${mostLevels} levels deep`,
+        "Train with a limit on the depth.",
+      );
     level = level.flatMap(({ whenTrue, whenFalse }) => [whenTrue, whenFalse]).filter(isChoice);
   }
   if (levels.length === 0) return builder.constant(roots as number[]);
