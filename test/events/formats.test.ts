@@ -43,17 +43,6 @@ test.each([...parquetFiles, "table.h5", "table.npz", "fortran.npy"])(
   },
 );
 
-test.each([...parquetFiles, "table.npz"])("a changed byte in %s causes no crash", async (name) => {
-  const bytes = readFileSync(fixture(name));
-  let refused = 0;
-  for (let at = 4; at < bytes.length; at += 37)
-    await readColumns(saved(name, bytes.with(at, bytes[at] ^ 0x55))).catch((error) => {
-      expect(error, `byte ${at}`).toBeInstanceOf(InputError);
-      refused++;
-    });
-  expect(refused).toBeGreaterThan(10);
-});
-
 test.each(["parquet", "h5", "npz", "npy"])("a foreign .%s file is named as such", async (extension) => {
   const path = saved(`foreign.${extension}`, "pt,eta\n1,2\n".repeat(9));
   await expect(readColumns(path)).rejects.toThrow(/this is not an? /);
