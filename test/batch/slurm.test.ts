@@ -1,12 +1,12 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { beforeEach, describe, expect, test, vi } from "vitest";
 import { submit } from "../../src/batch/index.ts";
 import { evaluate } from "../../src/index.ts";
 import { simulate } from "../../src/triggers/index.ts";
-import { bin, workspace } from "../support/command.ts";
+import { bin, example, inPackage, workspace } from "../support/command.ts";
 import { awkwardName, bytesAt, startsIn, stubEnv, withBuild } from "./support.ts";
 
 /** `.ci/slurm start` makes this cluster. A site's own is never used. */
@@ -85,6 +85,27 @@ describe.skipIf(!config)("on a real Slurm", () => {
     expect(startsIn(work, 3)).toEqual([1, 1, 1]);
     expect(result).toEqual(await evaluate(job.build, path("whole"), options));
     expect(bytesAt(job.out)).toEqual(bytesAt(path("whole")));
+  });
+
+  test("the manual's examples run, and give what the commands give alone", () => {
+    const { folder, path, write, run } = workspace();
+    cpSync(example("."), folder, { recursive: true });
+    const page = readFileSync(inPackage("docs/batch.md"), "utf8");
+    const [[, shell], [, script]] = page.matchAll(/^```\w+\n(.*?)^```/gms);
+    const inFolder = { cwd: folder, encoding: "utf8", stdio: "pipe" };
+    execFileSync(
+      "bash",
+      ["-ec", `trigsmith() { "$0" "${bin}" "$@"; }\n${shell}`, process.execPath],
+      inFolder,
+    );
+    run(
+      ..."evaluate build --signal signal.root --background background.root --rate-khz 10 -o whole".split(" "),
+    );
+    expect(bytesAt(path("physics"))).toEqual(bytesAt(path("whole")));
+    mkdirSync(path("node_modules"));
+    symlinkSync(inPackage("."), path("node_modules/trigsmith"));
+    write("job.mjs", script.replace(" as const", ""));
+    expect(execFileSync(process.execPath, ["job.mjs"], inFolder)).toBe("4330 4330\n");
   });
 });
 

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { needsLibrary } from "../../src/execute/model/functions.ts";
 import { startPredictor } from "../../src/execute/predictor.ts";
 import type { Engine, FloatType } from "../../src/execute/types.ts";
 import { ModelBuilder } from "../../src/model/builder.ts";
@@ -153,6 +154,28 @@ test.each(nativeEngines.filter(({ name }) => name !== "avx512-popcount"))(
       await expectClose(functions, engine, spread, "float32");
   },
 );
+
+test("native code gives the bits of WebAssembly, except where it calls the platform's functions", async () => {
+  for (const [model, values] of [
+    [layers, images],
+    [functions, spread],
+  ]) {
+    const batch = {
+      events: values.length / sizeOf(model.inputs[0].shape),
+      tensors: [Float32Array.from(values)],
+    };
+    const isOurs = (_, port) => {
+      const { name, parameter } = model.nodes[model.outputs[port].node];
+      return !needsLibrary(name, parameter);
+    };
+    const bitsOn = async (engine) =>
+      (await startPredictor(model, engine, "float32"))
+        .run(batch)
+        .tensors.filter(isOurs)
+        .map(({ buffer }) => new Int32Array(buffer).join());
+    expect(await bitsOn(nativeEngines[0].engine)).toEqual(await bitsOn(wasm));
+  }
+});
 
 test("inputs that are not finite are refused", async () => {
   const predictor = await startPredictor(

@@ -1,5 +1,5 @@
 import type { KernelBuilder, Value } from "../../kernel/builder.ts";
-import type { LibraryFunction } from "../../kernel/types.ts";
+import { type LibraryFunction, libraryFunctions } from "../../kernel/types.ts";
 import type { FunctionName } from "../../model/functions.ts";
 import type { Rounding } from "../../tensor/rounding.ts";
 import {
@@ -83,8 +83,16 @@ function geluTanh(builder: KernelBuilder, x: Value): Value {
   );
 }
 
+const multipliedPowers = [0.5, 1, 2, 3];
+
+/** Whether a function is left to the platform's mathematics library, whose last bits differ between engines. */
+export function needsLibrary(name: FunctionName, parameter: number): boolean {
+  if (name === "power") return !multipliedPowers.includes(Math.abs(parameter));
+  return name !== "log" && libraryFunctions.includes(name as LibraryFunction);
+}
+
 function power(builder: KernelBuilder, x: Value, exponent: number): Value {
-  if (![0.5, 1, 2, 3].includes(Math.abs(exponent))) return builder.library("pow", x, exponent);
+  if (needsLibrary("power", exponent)) return builder.library("pow", x, exponent);
   let result = Math.abs(exponent) === 0.5 ? builder.unary("squareRoot", x) : x;
   for (let factors = 1; factors < Math.abs(exponent); factors++) result = builder.multiply(result, x);
   return exponent < 0 ? builder.divide(1, result) : result;
