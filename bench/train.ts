@@ -16,7 +16,7 @@ function cpuSeconds(): number {
 
 /** A step of the best round, with the copying of its batch: other work on the machine only ever adds time. */
 async function bestStepSeconds({ net, batch }: Workload, engine: "native" | "wasm"): Promise<number> {
-  const trainer = new Trainer(net, { engine });
+  const trainer = new Trainer(net, { engine, threads: 1 });
   const first = await trainer.step(batch);
   let [best, last] = [Infinity, first];
   for (const end = cpuSeconds() + secondsEach; cpuSeconds() < end; ) {

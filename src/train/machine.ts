@@ -1,4 +1,4 @@
-import { type EngineName, entryName, type FloatArray, type Loaded } from "../execute/types.ts";
+import type { EngineName, FloatArray, Loaded } from "../execute/types.ts";
 import { createEngine, type EngineOptions } from "../host/engine.ts";
 import { arrayTypes } from "../kernel/memory.ts";
 import type { Target } from "../kernel/types.ts";
@@ -10,6 +10,7 @@ import { type Exchange, lowerJob, type Plan, type Request } from "./kernels/lowe
 import type { Place } from "./kernels/ports.ts";
 import { type Settings, settingNames } from "./kernels/update.ts";
 import { events, type NetworkGraph, type Rows, type Variable } from "./network-graph.ts";
+import { Crew, cutsOf, mostPieces } from "./pieces.ts";
 import { kindsOfRows, Replica, type Shipment } from "./replica.ts";
 import type { Numbers, Weights } from "./types.ts";
 
@@ -17,10 +18,6 @@ export type MachineOptions = EngineOptions &
   Omit<Request, "capacities" | "element"> &
   Readonly<{ element: "f32" | "f64" }>;
 type Arena = "values" | "changes" | "first" | "second";
-
-/** Roughly, the processor cycles that it takes to wake a thread and hear back, and to exchange one element. */
-const wakingCycles = 300_000;
-const exchangeCycles = 6;
 
 /** Past this many rows, memory counts for more than the time to plan a kernel again. */
 const manyRows = 2 ** 15;
@@ -52,8 +49,9 @@ async function load(
   lower: (request: Readonly<{ target: Target }>) => Plan,
   options: EngineOptions,
 ): Promise<Loaded<Plan>> {
+  const threads = options.threads && Math.min(options.threads, mostPieces);
   const start = async (engine: EngineOptions["engine"]): Promise<Loaded<Plan>> =>
-    (await createEngine({ ...options, engine }, true)(lower)).first;
+    (await createEngine({ engine, threads }, true)(lower)).first;
   if ((options.engine ?? "auto") !== "auto") return start(options.engine);
   return start("native").catch((error) =>
     error instanceof InputError ? start("wasm") : Promise.reject(error),
@@ -61,29 +59,26 @@ async function load(
 }
 
 /**
- * A job's kernel on one or more threads. Each has all variables and its own events. After each phase their
- * sums over rows are added up and handed back, so that all take the step that one thread would.
+ * A job's kernel. Each piece of a batch has a replica, with all variables and its own events. After each phase
+ * their sums over rows are added up in order and handed back. The first replica alone takes the step.
  */
 export class Machine {
   readonly plan: Plan;
   readonly engine: EngineName;
-  readonly #capacities: Request["capacities"];
-  readonly #replicas: readonly Replica[];
-  readonly #helpers: Loaded<Plan>["helpers"];
-  readonly #run: (phase: number) => void;
+  readonly #request: Request & MachineOptions;
+  readonly #crew: Crew;
+  readonly #replicas: Replica[] = [];
   /** Those that took the last batch. The first always does. */
-  #busy: readonly Replica[];
+  #busy: readonly Replica[] = [];
+  /** How many replicas, from the first, hold the current variables. */
+  #current = 1;
 
-  private constructor({ plan, engine, kernel, helpers }: Loaded<Plan>, { capacities, element }: Request) {
-    this.plan = plan;
-    this.engine = engine;
-    this.#capacities = capacities;
-    this.#helpers = helpers.filter((helper) => helper.isReady());
-    this.#run = kernel.entry(entryName, 1);
-    this.#replicas = [kernel, ...this.#helpers.map((helper) => helper.kernel)].map(
-      ({ memory }) => new Replica(plan, new arrayTypes[element](memory as ArrayBuffer) as FloatArray),
-    );
-    this.#busy = this.#replicas.slice(0, 1);
+  private constructor(loaded: Loaded<Plan>, request: Request & MachineOptions) {
+    this.plan = loaded.plan;
+    this.engine = loaded.engine;
+    this.#request = request;
+    this.#crew = new Crew(loaded);
+    this.#employ(1);
   }
 
   /** It has room for `shipment`, and for all that `earlier` had room for. */
@@ -94,7 +89,7 @@ export class Machine {
     options: MachineOptions,
     earlier?: Machine,
   ): Promise<Machine> {
-    const capacities = capacitiesFor(net, shipment, earlier ? earlier.#capacities : undefined);
+    const capacities = capacitiesFor(net, shipment, earlier ? earlier.#request.capacities : undefined);
     const request = { ...options, capacities };
     const lower = ({ target }: Readonly<{ target: Target }>): Plan => {
       try {
@@ -127,27 +122,28 @@ export class Machine {
   }
 
   fits(shipment: Shipment): boolean {
-    for (const [rows, capacity] of this.#capacities)
+    for (const [rows, capacity] of this.#request.capacities)
       if (!rows.derived && shipment.before(rows) > capacity) return false;
     return true;
   }
 
   run(shipment: Shipment, noiseKey = 0): void {
-    this.#employ(this.#threadsFor(shipment));
-    const { events: count } = shipment.examples;
-    const startOf = (thread: number): number => Math.floor((thread * count) / this.#busy.length);
-    for (const [thread, replica] of this.#busy.entries())
-      replica.load(shipment, startOf(thread), startOf(thread + 1), noiseKey);
+    // A probe looks for a fault in one place.
+    const cuts = this.#request.keepsLayers ? [0, shipment.examples.events] : cutsOf(this.plan, shipment);
+    this.#employ(cuts.length - 1);
+    for (const [piece, replica] of this.#busy.entries())
+      replica.load(shipment, cuts[piece], cuts[piece + 1], noiseKey);
     if (this.plan.phases.some(({ calls }) => calls.length > 0)) {
       shipment.refuseLongEvents();
       // The alarm comes too late for host steps, which would stumble on such values first.
       this.#refuseNonFinite(shipment);
     }
     this.plan.phases.forEach(({ exchanges, calls }, phase) => {
-      this.#runEverywhere(phase + 1);
-      if (this.#busy.length > 1) for (const exchange of exchanges) this.#exchange(exchange);
+      this.#crew.run(phase + 1, this.#busy.length);
+      const isLast = phase === this.plan.phases.length - 1 && calls.length === 0;
+      if (this.#busy.length > 1) for (const exchange of exchanges) this.#exchange(exchange, !isLast);
       for (const call of calls)
-        for (const [thread, replica] of this.#busy.entries()) replica.call(call, this.#busy[thread - 1]);
+        for (const [piece, replica] of this.#busy.entries()) replica.call(call, this.#busy[piece - 1]);
     });
     if (this.#busy[0].numberAt(this.plan.alarm) !== 0) this.#refuseNonFinite(shipment);
   }
@@ -155,9 +151,9 @@ export class Machine {
   /** Applies the changes of the last run. Returns false, having changed nothing, if any was not finite. */
   update(settings: Settings): boolean {
     const start = this.#busy[0].indexOf(this.plan.arenas.settings);
-    for (const { floats } of this.#busy)
-      for (const [at, name] of settingNames.entries()) floats[start + at] = settings[name];
-    this.#runEverywhere(this.plan.phases.length + 1);
+    for (const [at, name] of settingNames.entries()) this.#busy[0].floats[start + at] = settings[name];
+    this.#crew.run(this.plan.phases.length + 1, 1);
+    this.#current = 1;
     return Number.isFinite(this.#busy[0].numberAt(this.plan.arenas.norm));
   }
 
@@ -166,7 +162,7 @@ export class Machine {
     return this.#busy[0].numberAt(this.plan.results[result].address);
   }
 
-  /** The tensor's rows, in one part from each thread. */
+  /** The tensor's rows, in one part from each piece. */
   parts(place: Place): FloatArray[] {
     return this.#busy.slice(0, rowsIn(place.shape) ? undefined : 1).map((replica) => replica.read(place));
   }
@@ -176,8 +172,8 @@ export class Machine {
   }
 
   write(arena: Arena, variable: Variable, values: Numbers): void {
-    for (const replica of this.#busy)
-      replica.write(this.plan.variables.get(variable) as Place, this.plan.arenas[arena], values);
+    this.#busy[0].write(this.plan.variables.get(variable) as Place, this.plan.arenas[arena], values);
+    this.#current = 1;
   }
 
   load(weights: Weights, arena: Arena = "values"): void {
@@ -185,52 +181,26 @@ export class Machine {
   }
 
   close(): void {
-    for (const helper of this.#helpers) helper.close();
+    this.#crew.close();
   }
 
   #refuseNonFinite(shipment: Shipment): void {
     for (const source of this.plan.sources.keys()) if ("shape" in source) shipment.refuseNonFinite(source);
   }
 
-  /** As many as repay their waking and their exchanges. The batch alone decides, so that results repeat. */
-  #threadsFor(shipment: Shipment): number {
-    const most = Math.min(this.#replicas.length, shipment.examples.events);
-    if (most < 2) return 1;
-    const { cyclesPerRow, phases } = this.plan;
-    const work = [...cyclesPerRow].reduce((cycles, [rows, each]) => cycles + each * shipment.before(rows), 0);
-    const exchanged = phases
-      .flatMap(({ exchanges }) => exchanges)
-      .reduce((elements, { storage }) => elements + storage.elements, 0);
-    const cyclesWith = (threads: number): number =>
-      threads === 1
-        ? work
-        : work / threads + (phases.length + 1) * wakingCycles + threads * exchanged * exchangeCycles;
-    let best = 1;
-    for (let threads = 2; threads <= most; threads++)
-      if (cyclesWith(threads) < cyclesWith(best)) best = threads;
-    return best;
+  #employ(pieces: number): void {
+    while (this.#replicas.length < pieces) {
+      const floats = new arrayTypes[this.#request.element](this.#crew.addPiece().memory as ArrayBuffer);
+      this.#replicas.push(new Replica(this.plan, floats));
+    }
+    if (pieces !== this.#busy.length) this.#busy = this.#replicas.slice(0, pieces);
+    const [own] = this.#busy;
+    const [start, end] = [own.indexOf(this.plan.arenas.values), own.indexOf(this.plan.arenas.changes)];
+    for (; this.#current < pieces; this.#current++)
+      this.#busy[this.#current].floats.set(own.floats.subarray(start, end), start);
   }
 
-  /** A thread that sat out has missed steps, and so gets the variables and their moments afresh. */
-  #employ(threads: number): void {
-    if (threads === this.#busy.length) return;
-    const [own] = this.#replicas;
-    const [start, end] = [this.plan.arenas.values, this.plan.arenas.inUse].map((address) =>
-      own.indexOf(address),
-    );
-    for (const { floats } of this.#replicas.slice(this.#busy.length, threads))
-      floats.set(own.floats.subarray(start, end), start);
-    this.#busy = this.#replicas.slice(0, threads);
-  }
-
-  #runEverywhere(phase: number): void {
-    const helpers = this.#helpers.slice(0, this.#busy.length - 1);
-    for (const helper of helpers) helper.start(phase);
-    this.#run(phase);
-    for (const helper of helpers) helper.wait();
-  }
-
-  #exchange({ storage, combination }: Exchange): void {
+  #exchange({ storage, combination }: Exchange, handsBack: boolean): void {
     const start = this.#replicas[0].indexOf(storage.address);
     const [total, ...others] = this.#busy.map(({ floats }) =>
       floats.subarray(start, start + storage.elements),
@@ -241,6 +211,6 @@ export class Machine {
         for (let at = 0; at < total.length; at++)
           total[at] = (combination === "minimum" ? Math.min : Math.max)(total[at], other[at]);
     }
-    for (const other of others) other.set(total);
+    if (handsBack) for (const other of others) other.set(total);
   }
 }

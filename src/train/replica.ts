@@ -65,12 +65,12 @@ export function kindsOfRows({ links }: NetworkGraph): Rows[] {
   return [events, ...links.filter(({ to }) => to === events).map(({ from }) => from)];
 }
 
-/** One thread's memory. */
+/** The memory for one piece of a batch. */
 export class Replica {
   readonly floats: FloatArray;
   readonly #integers: Int32Array;
   readonly #plan: Plan;
-  /** Each event's first row, counted from the thread's first, and the end. Kernels read these too. */
+  /** Each event's first row, counted from the piece's first, and the end. Kernels read these too. */
   readonly #starts = new Map<Rows, Int32Array>();
 
   constructor(plan: Plan, floats: FloatArray) {
@@ -106,7 +106,7 @@ export class Replica {
     }
   }
 
-  /** Runs a host step on each of this thread's events. `previous` is the thread with the events before them. */
+  /** Runs a host step on each of its events. `previous` is the replica with the events before them. */
   call({ routine, operands, results }: Call<HostRoutine>, previous: Replica | undefined): void {
     const [inputs, outputs] = [operands, results].map((list) =>
       list.map((argument) => new Float64Array(sizeOf(this.#strided(argument).lengths))),
@@ -156,7 +156,7 @@ export class Replica {
     return this.#integers[this.#fieldOf(rows, "count")];
   }
 
-  /** The rows of this thread and of all before it. */
+  /** The rows of this piece and of all before it. */
   #endOf(rows: Rows): number {
     return this.#integers[this.#fieldOf(rows, "before")] + this.#countOf(rows);
   }

@@ -1,5 +1,5 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { availableParallelism, tmpdir } from "node:os";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
 import * as t from "../../src/train.ts";
@@ -51,17 +51,16 @@ test("a classifier learns, and its seed decides the result", async () => {
   expect(trainers[2].weights()).not.toEqual(trainers[0].weights());
 });
 
-test("threads and engines take the same steps, but for rounding", async () => {
+test("threads take the same steps, and so do engines but for rounding", async () => {
   const results = [];
-  for (const options of [{}, { threads: 2 }, { engine: "auto", threads: 2 }]) {
+  for (const options of [{ threads: 1 }, { threads: 2 }, { engine: "auto", threads: 2 }]) {
     const trainer = classifier({ ...options, optimizer: t.adam({ epsilon: 1e-3, learningRate: 0.01 }) });
     for (const events of [80_001, 1, 30, 70_000]) await trainer.step(quadrants(events, events));
     results.push(flat(trainer.weights()));
     trainer.close();
   }
-  for (const result of results.slice(1)) expect(largestGap(result, results[0])).toBeLessThan(1e-4);
-  // Sums in another order show that the second thread took part.
-  if (availableParallelism() > 1) expect(results[1]).not.toEqual(results[0]);
+  expect(results[1]).toEqual(results[0]);
+  expect(largestGap(results[2], results[0])).toBeLessThan(1e-4);
 }, 60_000);
 
 test("a graph network learns from a stream of growing batches, on any number of threads", async () => {
@@ -88,7 +87,7 @@ test("a graph network learns from a stream of growing batches, on any number of 
     trainer.close();
   }
   expect(losses[0]).toBeLessThan(Math.LN2 / 2);
-  expect(losses[1]).toBeCloseTo(losses[0], 3);
+  expect(losses[1]).toBe(losses[0]);
 });
 
 test("early stopping ends on the best epoch's weights", async () => {

@@ -1,10 +1,15 @@
+import { availableParallelism } from "node:os";
 import fc from "fast-check";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
+import { Thread } from "../../src/host/threads.ts";
 import { printWasm, wasmTarget } from "../../src/kernel/wasm.ts";
 import { createJob } from "../../src/train/graph/job.ts";
 import { RowSorter } from "../../src/train/host/sort.ts";
 import { lowerJob } from "../../src/train/kernels/lower.ts";
+import { Machine } from "../../src/train/machine.ts";
 import { events } from "../../src/train/network-graph.ts";
+import { cutsOf } from "../../src/train/pieces.ts";
+import { Shipment } from "../../src/train/replica.ts";
 import { adam, batchNorm, dense, dropout, sequence, Trainer } from "../../src/train.ts";
 import { around, cloud, cloudNetwork, shifts } from "./clouds.ts";
 import { expectGradientsToMatch, largestGap, minimizeMixture } from "./support.ts";
@@ -179,17 +184,37 @@ test("more layers of a kind, and room for more rows, need no more code", () => {
   expect(printWasm(kernelOf(4, 900), false)).toEqual(printWasm(kernelOf(4, 4), false));
 });
 
-test("two threads take the step that one would", async () => {
-  const batch = cloud([9000, 0, 7000, 5]);
+test("pieces of a batch give the loss and gradients of the whole", async () => {
+  const net = deepNetwork(16);
+  const [job, shipment] = [
+    createJob(net, "training", []),
+    new Shipment(net, cloud([9000, 0, 7000, 5, 3000])),
+  ];
+  const weights = new Trainer(net).weights();
+  const whole = await Machine.probe(net, job, shipment, weights, "f64");
+  const cut = await Machine.start(net, job, shipment, { element: "f64", engine: "wasm", threads: 1 });
+  cut.load(weights);
+  cut.run(shipment);
+  expect(cutsOf(cut.plan, shipment).length).toBeGreaterThan(2);
+  const [found, expected] = [cut, whole].map((machine) => [
+    machine.number(0),
+    ...net.variables.flatMap((variable) => [...machine.read("changes", variable)]),
+  ]);
+  expect(largestGap(found, expected)).toBeLessThan(1e-10);
+});
+
+test("the number of threads changes no bit", async () => {
+  const batches = [cloud([9000, 0, 7000, 5, 3000]), cloud([4]), cloud([8000, 8000])];
+  const starts = vi.spyOn(Thread.prototype, "start");
   const results = [];
-  for (const threads of [1, 2]) {
+  for (const threads of [1, 2, undefined]) {
     const trainer = new Trainer(deepNetwork(16), { engine: "wasm", threads });
-    await trainer.step(batch);
-    results.push([(await trainer.step(batch)).loss, ...trainer.weights()["batchNorm_1.variance"]]);
+    for (const batch of batches) await trainer.step(batch);
+    results.push(trainer.weights());
     trainer.close();
+    expect(starts.mock.calls.length > 0).toBe(threads !== 1 && availableParallelism() > 1);
   }
-  expect(results[1]).not.toEqual(results[0]);
-  expect(largestGap(...results)).toBeLessThan(1e-4);
+  for (const result of results.slice(1)) expect(result).toEqual(results[0]);
 });
 
 test("a prediction needs counts only of the rows that it reads, and sees new weights", async () => {
