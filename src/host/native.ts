@@ -116,6 +116,7 @@ export function loadNative(path: string, { buffer }: WebAssembly.Memory): Loaded
     const library = koffi.load(path);
     const entry: LoadedKernel["entry"] = (name, parameters) =>
       library.func(declarationOf(name, parameters)).bind(undefined, memory);
+    entry("advise", 1)(buffer.byteLength);
     return { memory: buffer, entry };
   } catch (error) {
     throw new InputError(

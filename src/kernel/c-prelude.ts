@@ -124,6 +124,16 @@ INLINE vi32 popCount_vi32(vi32 word) {
   return (vi32)(((a + (a >> 4)) & 0x0f0f0f0f) * 0x01010101 >> 24);
 }
 #endif
+
+// Large pages spare the processor most of its look-ups when rows are read in any order. Linux may decline.
+void trigsmith_advise(char *memory, int bytes) {
+#ifdef __linux__
+  extern int madvise(void *, __SIZE_TYPE__, int);
+  enum { hugePages = 14 };
+  madvise(memory, bytes, hugePages);
+#endif
+}
+
 INLINE vf32 absolute_vf32(vf32 a) { return (vf32)((vui32)a << 1 >> 1); }
 INLINE vf64 absolute_vf64(vf64 a) { return (vf64)((vui64)a << 1 >> 1); }
 `;

@@ -3,11 +3,18 @@ import { callHost, type HostArrays, type HostRoutine } from "./graph/routine.ts"
 import { gatherRows, type Pointing, scatterRows } from "./graph/rows.ts";
 import * as host from "./host/routines.ts";
 import { matMulByEvent, outerSum } from "./kernels/event-products.ts";
+import { ranksOf } from "./kernels/ranks.ts";
 import { type Custom, events, type Link, type Meaning, NetworkGraph, type Rows } from "./network-graph.ts";
 
 type Reduction = "sum" | "mean" | "maximum";
 /** Arrays hold one event's rows. `event` counts within the batch. */
 type HostWork = (inputs: HostArrays, outputs: HostArrays, event: number) => void;
+type Lowerable = Parameters<NetworkGraph["custom"]>[0];
+
+function hosted(custom: Custom, routine: HostRoutine): Lowerable {
+  const shapes = custom.results.map(({ shape, rows }) => [rows, ...shape]);
+  return { ...custom, lower: (operands) => callHost(routine, operands, shapes) };
+}
 
 /**
  * What a network can do with rows. An index is a tensor of row numbers within the event, with -1 for none.
@@ -87,14 +94,13 @@ export class RowNetwork extends NetworkGraph {
 
   /** Each row's place in a stable sort of its event. The last axis holds the key, and each other entry is a sort. */
   rankOf(keys: number): number {
-    const [sorts, width] = this.#splitKeys(keys);
-    return this.#onHost(
-      { kind: "rank" },
-      host.ranks(sizeOf(sorts), width),
-      [keys],
-      sorts,
-      this.#withinEvent(keys),
-    );
+    const results = [{ shape: this.#splitKeys(keys)[0], rows: this.#withinEvent(keys) }];
+    return this.#once({
+      meaning: { kind: "rank" },
+      operands: [keys],
+      results,
+      lower: ([given]) => [ranksOf(given)],
+    });
   }
 
   /** For each key along the last axis of `wanted`, the first row of `keys` that equals it, or -1. */
@@ -116,7 +122,12 @@ export class RowNetwork extends NetworkGraph {
     const [[, width], from] = [this.#splitKeys(keys), this.#withinEvent(keys)];
     this.#requireShape(keys, [width]);
     const rows = { name, derived: { from, each: 1 } };
-    const index = this.#onHost({ kind: "group", rows }, host.groups(rows, width), [keys], [], from);
+    const index = this.#once({
+      meaning: { kind: "group", rows },
+      operands: [keys],
+      results: [{ shape: [], rows: from }],
+      lower: ([given]) => callHost(host.groups(rows, width), [given, ranksOf(given)], [[from]]),
+    });
     this.#addDerived(rows, index);
     return { rows, link: { name, from, to: rows, index } };
   }
@@ -179,7 +190,7 @@ export class RowNetwork extends NetworkGraph {
     if (outputs.length === 0) this.refuse(`host step "${name}" has no output`, "Give it at least one.");
     const routine: HostRoutine = { compute: (given, filled, event) => compute(given, filled, event.number) };
     const results = outputs.map(({ shape, rows = events }) => ({ shape, rows }));
-    return this.#hostCall({ meaning: { kind: "host", name }, operands: inputs, results }, routine);
+    return this.custom(hosted({ meaning: { kind: "host", name }, operands: inputs, results }, routine));
   }
 
   protected claim(name: string): void {
@@ -204,17 +215,15 @@ export class RowNetwork extends NetworkGraph {
     this.links.push({ name: rows.name, from: rows, to: events, index: this.scalar(0) });
   }
 
-  #hostCall(custom: Custom, routine: HostRoutine): number[] {
-    const shapes = custom.results.map(({ shape, rows }) => [rows, ...shape]);
-    return this.custom({ ...custom, lower: (operands) => callHost(routine, operands, shapes) });
+  #onHost(meaning: Meaning, routine: HostRoutine, operands: number[], shape: Shape, rows: Rows): number {
+    return this.#once(hosted({ meaning, operands, results: [{ shape, rows }] }, routine));
   }
 
-  /** Layers often rebuild the same keys. The host then works on them once. */
-  #onHost(meaning: Meaning, routine: HostRoutine, operands: number[], shape: Shape, rows: Rows): number {
-    const key = JSON.stringify([meaning, shape, rows.name, operands.map((operand) => this.#twinOf(operand))]);
-    const result =
-      this.#expressions.get(key) ??
-      this.#hostCall({ meaning, operands, results: [{ shape, rows }] }, routine)[0];
+  /** Layers often rebuild the same keys, which are then worked on once. */
+  #once(custom: Lowerable): number {
+    const { meaning, operands, results } = custom;
+    const key = JSON.stringify([meaning, results, operands.map((operand) => this.#twinOf(operand))]);
+    const result = this.#expressions.get(key) ?? this.custom(custom)[0];
     this.#expressions.set(key, result);
     return result;
   }

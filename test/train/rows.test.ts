@@ -4,13 +4,22 @@ import { describe, expect, test, vi } from "vitest";
 import { Thread } from "../../src/host/threads.ts";
 import { printWasm, wasmTarget } from "../../src/kernel/wasm.ts";
 import { createJob } from "../../src/train/graph/job.ts";
-import { RowSorter } from "../../src/train/host/sort.ts";
 import { lowerJob } from "../../src/train/kernels/lower.ts";
 import { Machine } from "../../src/train/machine.ts";
 import { events } from "../../src/train/network-graph.ts";
+
+<<<<<<< Updated upstream
+
 import { cutsOf } from "../../src/train/pieces.ts";
 import { Shipment } from "../../src/train/replica.ts";
 import { adam, batchNorm, dense, dropout, sequence, Trainer } from "../../src/train.ts";
+
+=======
+
+import { adam, batchNorm, dense, dropout, Network, sequence, Trainer } from "../../src/train.ts";
+
+>>>>>>> Stashed changes
+
 import { around, cloud, cloudNetwork, shifts } from "./clouds.ts";
 import { expectGradientsToMatch, largestGap, minimizeMixture } from "./support.ts";
 
@@ -32,25 +41,27 @@ function eachEvent({ values, counts }, work) {
 
 const sumOf = (rows) => [0, 1, 2].map((at) => rows.reduce((sum, row) => sum + row[at], 0));
 
-test("the sort agrees with a stable comparison sort", () => {
-  const sorter = new RowSorter();
-  const numbers = [
-    fc.integer({ min: -3, max: 3 }),
-    fc.integer(),
-    fc.float({ noNaN: true }),
-    fc.double({ noNaN: true }),
-  ];
-  const lists = numbers.map((number) =>
-    fc.array(fc.tuple(fc.constantFrom(-1, -0, 0, 2 ** 40 + 1), number), { maxLength: 300, size: "max" }),
-  );
-  fc.assert(
-    fc.property(fc.oneof(...lists), (keys) => {
-      const values = Float64Array.from(keys.flat());
-      const order = sorter.sort({ values, count: keys.length, start: 0, stride: 2, width: 2 });
-      expect([...order.subarray(0, keys.length)]).toEqual(orderOf(keys));
-    }),
-    { seed: 1, numRuns: 60 },
-  );
+test("ranks agree with a stable comparison sort, for every size of digit", async () => {
+  const net = new Network("ranks");
+  net.output("ranks", net.rankOf(net.rowInput("keys", [2], net.rows("points"))));
+  const trainer = new Trainer(net, { engine: "wasm" });
+  const numbers = [fc.integer({ min: -3, max: 3 }), fc.integer().map(Math.fround), fc.float({ noNaN: true, noDefaultInfinity: true })];
+  for (const number of numbers) {
+    const key = fc.tuple(fc.constantFrom(-1, -0, 0, 2 ** 40), number);
+    const lists = [0, 1, 20, 100, 300, 1600].map((numRuns) => fc.sample(key, { seed: 1, numRuns }));
+    const counts = { points: lists.map(({ length }) => length) };
+    const { ranks } = await trainer.predict({ events: lists.length, values: { keys: lists.flat(2) }, counts });
+    expect([...ranks]).toEqual(lists.map(orderOf).flatMap((order) => orderOf(order.map((row) => [row]))));
+  }
+});
+
+test("in float64, ranks tell apart keys that float32 cannot", async () => {
+  const net = new Network("close ranks");
+  const x = net.rowInput("x", [1], net.rows("points"));
+  const ranks = net.rankOf(net.affine(x, 2 ** -40, -1));
+  net.minimize(net.multiply(net.multiply(ranks, net.reshape(x, [])), net.parameter("gain", [], 1)));
+  const batch = { events: 1, values: { x: [3, -2, 5, 1] }, counts: { points: [4] } };
+  expect((await new Trainer(net).gradients(batch)).objective).toBe((3 * 2 + 5 * 3 + 1) / 4);
 });
 
 test("operations on rows equal their definitions, with empty events and batches", async () => {

@@ -20,7 +20,7 @@ export function limited(builder: KernelBuilder, x: Value, low: number | Value, h
 }
 
 /** Coefficients run from the constant term up. */
-export function polynomial(builder: KernelBuilder, x: Value, coefficients: readonly number[]): Value {
+function polynomial(builder: KernelBuilder, x: Value, coefficients: readonly number[]): Value {
   const highest = builder.constant(x, coefficients[coefficients.length - 1]);
   return coefficients
     .slice(0, -1)

@@ -119,18 +119,19 @@ class Backward {
       vectors: work.outputSlopeColumns,
       result: work.scoreSlopes,
     });
-    tiles.update(work.weights, count, width, (score, column, line) => {
+    tiles.eachCell(count, width, (cells) => {
+      const less = (matrix: Matrix, others: Matrix): Value[] =>
+        cells.map((cell) =>
+          builder.subtract(builder.load(vector, cell.in(matrix)), ofQuery(others, cell.column)),
+        );
       // Rounding may leave a very large score above its log-sum-exp.
-      const excess = builder.arithmetic(
-        "minimum",
-        0,
-        builder.subtract(score, ofQuery(work.logSumExps, column)),
+      const weights = tiles.powersOfTwo(
+        less(work.weights, work.logSumExps).map((x) => builder.arithmetic("minimum", 0, x)),
       );
-      const weight = tiles.powerOfTwo(excess);
-      const place = tiles.column(tiles.from(work.scoreSlopes, line).address, column);
-      const slope = builder.subtract(builder.load(vector, place), ofQuery(work.baselines, column));
-      builder.store(place, builder.multiply(weight, slope));
-      return weight;
+      for (const [at, slope] of less(work.scoreSlopes, work.baselines).entries()) {
+        builder.store(cells[at].in(work.weights), weights[at]);
+        builder.store(cells[at].in(work.scoreSlopes), builder.multiply(weights[at], slope));
+      }
     });
     tiles.multiply({
       lines: keySize,

@@ -106,16 +106,21 @@ class Forward {
         return score;
       },
     });
-    const corrections = softmax.map(({ highest, sum }, column) => {
-      const correction = tiles.powerOfTwo(builder.subtract(before[column], highest));
-      builder.assign(sum, builder.multiply(sum, correction));
-      return correction;
-    });
-    tiles.update(work.weights, count, softmax.length, (score, column) => {
-      const { highest, sum } = softmax[column];
-      const weight = tiles.powerOfTwo(builder.subtract(score, highest));
-      builder.assign(sum, builder.add(sum, weight));
-      return weight;
+    const corrections = tiles.powersOfTwo(
+      softmax.map(({ highest }, at) => builder.subtract(before[at], highest)),
+    );
+    for (const [column, { sum }] of softmax.entries())
+      builder.assign(sum, builder.multiply(sum, corrections[column]));
+    tiles.eachCell(count, softmax.length, (cells) => {
+      const places = cells.map((cell) => cell.in(work.weights));
+      const scores = cells.map(({ column }, at) =>
+        builder.subtract(builder.load(tiles.vector, places[at]), softmax[column].highest),
+      );
+      for (const [at, weight] of tiles.powersOfTwo(scores).entries()) {
+        const { sum } = softmax[cells[at].column];
+        builder.store(places[at], weight);
+        builder.assign(sum, builder.add(sum, weight));
+      }
     });
     return corrections;
   }
@@ -132,9 +137,12 @@ class Forward {
       );
       return builder.select(hasNoKey, 0, builder.divide(1, sum));
     });
-    tiles.update(work.outputColumns, this.#problem.valueSize, softmax.length, (total, column) =>
-      builder.multiply(total, factors[column]),
-    );
+    tiles.eachCell(this.#problem.valueSize, softmax.length, (cells) => {
+      for (const cell of cells) {
+        const place = cell.in(work.outputColumns);
+        builder.store(place, builder.multiply(builder.load(tiles.vector, place), factors[cell.column]));
+      }
+    });
   }
 }
 

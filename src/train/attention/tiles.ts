@@ -3,8 +3,14 @@
  * sums within a vector and no head size leaves lanes idle.
  */
 
-import { polynomial } from "../../execute/model/exponential.ts";
-import { type Index, type KernelBuilder, type Kind, shifted, type Value } from "../../kernel/builder.ts";
+import {
+  type Index,
+  type KernelBuilder,
+  type Kind,
+  scalarInt,
+  shifted,
+  type Value,
+} from "../../kernel/builder.ts";
 import { bytesOf, maskOf } from "../../kernel/types.ts";
 import type { RoutineFrame, Stored } from "../graph/routine.ts";
 import { addressIn, partOf, type Run } from "./segments.ts";
@@ -13,6 +19,9 @@ import { addressIn, partOf, type Run } from "./segments.ts";
 export type Matrix = Readonly<{ address: Index; pitch: number }>;
 /** One head of a tensor: `size` neighbouring elements in each row, at this position on the axes between. */
 export type Head = Readonly<{ tensor: Stored; position: readonly Value[]; size: number }>;
+
+/** The same vector of several matrices. */
+export type Cell = Readonly<{ column: number; in(matrix: Matrix): Index }>;
 
 /** A sum over `terms` lines of `vectors`, each times one element of `scalars`. */
 type Product = Readonly<{
@@ -95,21 +104,25 @@ export class Tiles {
     );
   }
 
-  /** Replaces the first `width` vectors of each line. */
-  update(
-    matrix: Matrix,
-    lines: Value | number,
-    width: number,
-    next: (old: Value, column: number, line: Value) => Value,
-  ): void {
+  /** Visits the first `width` vectors of each line, two lines at a time. */
+  eachCell(lines: Value | number, width: number, emit: (cells: readonly Cell[]) => void): void {
     const { builder } = this;
-    builder.loop(0, lines, 1, (line) => {
-      const { address } = this.from(matrix, line);
-      for (let column = 0; column < width; column++) {
-        const place = this.column(address, column);
-        builder.store(place, next(builder.load(this.vector, place), column, line));
-      }
-    });
+    const visit = (start: Value | number, end: Value, height: number): void =>
+      builder.loop(start, end, height, (base) => {
+        const cells = Array.from({ length: height * width }, (_, at): Cell => {
+          const [line, column] = [{ base, offset: Math.floor(at / width) }, at % width];
+          return {
+            column,
+            in: ({ address, pitch }) => this.column(builder.scaled(line, pitch, address), column),
+          };
+        });
+        emit(cells);
+      });
+    const height = 2;
+    const count = typeof lines === "number" ? builder.constant(scalarInt, lines) : lines;
+    const whole = builder.and(count, -height);
+    visit(0, whole, height);
+    visit(whole, count, 1);
   }
 
   /** Cuts a run into parts of at most `size` rows. */
@@ -196,16 +209,28 @@ export class Tiles {
   }
 
   /** 2^x for x up to 0. It stops falling where it no longer matters, well before products turn subnormal. */
-  powerOfTwo(x: Value): Value {
-    const { builder } = this;
-    const { least, fractionBits, bias, coefficients } = powerFormats[x.element === "f32" ? "f32" : "f64"];
-    const limited = builder.arithmetic("maximum", least, x);
+  powersOfTwo(exponents: readonly Value[]): Value[] {
+    const { builder, vector } = this;
+    const { least, fractionBits, bias, coefficients } =
+      powerFormats[vector.element === "f32" ? "f32" : "f64"];
     // Adding this rounds to a whole number, and leaves the biased exponent in the low bits.
     const large = 1.5 * 2 ** fractionBits + bias;
-    const rounded = builder.add(limited, large);
-    const rest = builder.subtract(limited, builder.subtract(rounded, large));
-    const power = builder.shift("shiftLeft", builder.bitCast(rounded, maskOf(x.element)), fractionBits);
-    return builder.multiply(polynomial(builder, rest, coefficients), builder.bitCast(power, x.element));
+    // All take each step together: one at a time, the processor would wait for most results.
+    const limited = exponents.map((x) => builder.arithmetic("maximum", least, x));
+    const rounded = limited.map((x) => builder.add(x, large));
+    const wholes = rounded.map((x) => builder.subtract(x, large));
+    const rests = limited.map((x, at) => builder.subtract(x, wholes[at]));
+    let sums = rests.map(() => builder.constant(vector, coefficients[coefficients.length - 1]));
+    for (const coefficient of coefficients.slice(0, -1).reverse())
+      sums = sums.map((sum, at) => builder.multiplyAdd(sum, rests[at], coefficient));
+    return sums.map((sum, at) => {
+      const power = builder.shift(
+        "shiftLeft",
+        builder.bitCast(rounded[at], maskOf(vector.element)),
+        fractionBits,
+      );
+      return builder.multiply(sum, builder.bitCast(power, vector.element));
+    });
   }
 
   #rowsOf({ tensor, position }: Head): (row: Value) => Index {

@@ -3,9 +3,6 @@
 import { InputError } from "../../tensor/errors.ts";
 import type { HostRoutine } from "../graph/routine.ts";
 import type { Rows } from "../network-graph.ts";
-import { RowSorter } from "./sort.ts";
-
-const sorter = new RowSorter();
 
 export const positions: HostRoutine = {
   compute(_, [result]) {
@@ -15,19 +12,6 @@ export const positions: HostRoutine = {
 
 export function counts(rows: Rows): HostRoutine {
   return { compute: (_, [result], event) => result.fill(event.countOf(rows)) };
-}
-
-/** Each row has `sorts` keys of `width` numbers. */
-export function ranks(sorts: number, width: number): HostRoutine {
-  return {
-    compute([values], [result]) {
-      const count = result.length / sorts;
-      for (let sort = 0; sort < sorts; sort++) {
-        const order = sorter.sort({ values, count, start: sort * width, stride: sorts * width, width });
-        for (let rank = 0; rank < count; rank++) result[order[rank] * sorts + sort] = rank;
-      }
-    },
-  };
 }
 
 function areEqual(
@@ -42,12 +26,13 @@ function areEqual(
   return true;
 }
 
-/** Numbers the distinct keys in order. Each becomes one of `rows`. */
+/** Numbers the distinct keys, given their ranks. Each becomes one of `rows`. */
 export function groups(rows: Rows, width: number): HostRoutine {
   return {
     creates: rows,
-    compute([values], [result]) {
-      const order = sorter.sort({ values, count: result.length, start: 0, stride: width, width });
+    compute([values, ranks], [result]) {
+      const order = new Int32Array(ranks.length);
+      for (let row = 0; row < ranks.length; row++) order[ranks[row]] = row;
       let found = 0;
       for (let at = 0; at < result.length; at++) {
         if (at === 0 || !areEqual(values, order[at], values, order[at - 1], width)) found++;
