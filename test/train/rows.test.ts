@@ -7,19 +7,9 @@ import { createJob } from "../../src/train/graph/job.ts";
 import { lowerJob } from "../../src/train/kernels/lower.ts";
 import { Machine } from "../../src/train/machine.ts";
 import { events } from "../../src/train/network-graph.ts";
-
-<<<<<<< Updated upstream
-
 import { cutsOf } from "../../src/train/pieces.ts";
 import { Shipment } from "../../src/train/replica.ts";
-import { adam, batchNorm, dense, dropout, sequence, Trainer } from "../../src/train.ts";
-
-=======
-
 import { adam, batchNorm, dense, dropout, Network, sequence, Trainer } from "../../src/train.ts";
-
->>>>>>> Stashed changes
-
 import { around, cloud, cloudNetwork, shifts } from "./clouds.ts";
 import { expectGradientsToMatch, largestGap, minimizeMixture } from "./support.ts";
 
@@ -45,12 +35,20 @@ test("ranks agree with a stable comparison sort, for every size of digit", async
   const net = new Network("ranks");
   net.output("ranks", net.rankOf(net.rowInput("keys", [2], net.rows("points"))));
   const trainer = new Trainer(net, { engine: "wasm" });
-  const numbers = [fc.integer({ min: -3, max: 3 }), fc.integer().map(Math.fround), fc.float({ noNaN: true, noDefaultInfinity: true })];
+  const numbers = [
+    fc.integer({ min: -3, max: 3 }),
+    fc.integer().map(Math.fround),
+    fc.float({ noNaN: true, noDefaultInfinity: true }),
+  ];
   for (const number of numbers) {
     const key = fc.tuple(fc.constantFrom(-1, -0, 0, 2 ** 40), number);
     const lists = [0, 1, 20, 100, 300, 1600].map((numRuns) => fc.sample(key, { seed: 1, numRuns }));
     const counts = { points: lists.map(({ length }) => length) };
-    const { ranks } = await trainer.predict({ events: lists.length, values: { keys: lists.flat(2) }, counts });
+    const { ranks } = await trainer.predict({
+      events: lists.length,
+      values: { keys: lists.flat(2) },
+      counts,
+    });
     expect([...ranks]).toEqual(lists.map(orderOf).flatMap((order) => orderOf(order.map((row) => [row]))));
   }
 });
