@@ -59,7 +59,7 @@ const dataFields = {
 };
 
 const trainingFields = {
-  num_epochs: count(40, 1, 100_000, "Passes over the training events, unless another limit is given."),
+  num_epochs: count(20, 1, 100_000, "Passes over the training events, unless another limit is given."),
   num_steps: z
     .int()
     .min(1)
@@ -89,7 +89,7 @@ const trainingFields = {
     .number()
     .min(0)
     .max(1)
-    .default(0.01)
+    .default(0.2)
     .describe("Of matrices, in proportion to the learning rate."),
   augment: z.boolean().default(true).describe("Mirrors and turns each Delphes event at random."),
   load: z

@@ -21,7 +21,7 @@ const [makerName, carrierName] = ["element_particle", "particle_element"];
 const truthNames = [makerName, carrierName, ...particleColumns("particle")];
 const candidateNames = particleColumns("candidate");
 
-const eventsPerBatch = 512;
+const eventsPerBatch = 128;
 const mostElements = 100_000;
 /** Beyond these, float32 overflows on the way to a particle. */
 const limits = { eta: 20, energyGeV: 1e7 };

@@ -42,6 +42,6 @@ export const elementwiseFields = {
   jet_loss_weight: z
     .number()
     .min(0)
-    .default(1)
+    .default(0.2)
     .describe("Of an element-wise loss on the summed pT in each true jet. It is not part of MLPF."),
 };

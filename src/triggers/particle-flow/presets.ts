@@ -14,6 +14,7 @@ const published = {
   jet_loss_weight: 0,
   merge_radius: 0,
   augment: false,
+  weight_decay: 0.01,
   num_steps: 100_000,
 };
 

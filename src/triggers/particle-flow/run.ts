@@ -8,7 +8,7 @@ import { simpleSimulationNote } from "./hits/simulate.ts";
 import { reconstruct } from "./model.ts";
 import { readFlowEvents, surveyFiles } from "./read.ts";
 import type { FlowEvent, Particle } from "./types.ts";
-import { readModel } from "./weights.ts";
+import { readModel, recipeIn } from "./weights.ts";
 
 const kinematicColumns = ["pt", "eta", "phi", "energy"] as const;
 const columns = [
@@ -67,9 +67,9 @@ function withThresholds(stored: Config, given: Config): Config {
   };
 }
 
-function warnOfUnused(used: Config, given: Config): string[] {
+function warnOfUnused(used: Partial<Config>, given: Partial<Config>): string[] {
   // A study settles the dataset from its files.
-  const keys = (Object.keys(given) as (keyof Config)[]).filter(
+  const keys = (Object.keys({ ...used, ...given }) as (keyof Config)[]).filter(
     (key) => key !== "dataset" && !isDeepStrictEqual(used[key], given[key]),
   );
   return keys.length > 0
@@ -111,6 +111,9 @@ export async function run({ config, weights, data, out, options }: RunRequest<Co
   const { isSimpleSimulation } = await surveyFiles(data, options);
   return {
     counts,
-    warnings: [...(isSimpleSimulation ? [simpleSimulationNote] : []), ...warnOfUnused(model.config, config)],
+    warnings: [
+      ...(isSimpleSimulation ? [simpleSimulationNote] : []),
+      ...warnOfUnused(recipeIn(model.config), recipeIn(config)),
+    ],
   };
 }

@@ -59,19 +59,25 @@ function prepared(events: readonly FlowEvent[], config: Config): FlowEvent[] {
     });
 }
 
-/** Endless batches, in which each event comes once before any comes again. */
+/** The batches from step `first` on. They depend only on the seed and the step, so a resumed run sees the same ones. */
 function* drawBatches(
   model: FlowModel,
   events: readonly FlowEvent[],
-  random: Random,
+  first: number,
 ): Generator<Examples, never> {
-  const { batch_size, augment } = model.config;
-  const size = Math.min(batch_size, events.length);
-  let waiting: FlowEvent[] = [];
-  while (true) {
-    if (waiting.length < size) waiting = [...random.shuffle([...events]), ...waiting];
-    const batch = waiting.splice(-size);
-    yield model.examples(augment ? batch.map((event) => augmented(event, random)) : batch, true);
+  const { config, net } = model;
+  const perPass = Math.ceil(events.length / config.batch_size);
+  const startOf = (batch: number): number => Math.floor((batch * events.length) / perPass);
+  let order: readonly FlowEvent[] = [];
+  for (let step = first; ; step++) {
+    const batch = step % perPass;
+    // Even streams shuffle, and odd ones augment.
+    if (batch === 0 || step === first) order = new Random(net.seed, 2 * (step - batch)).shuffle([...events]);
+    const [chosen, random] = [
+      order.slice(startOf(batch), startOf(batch + 1)),
+      new Random(net.seed, 2 * step + 1),
+    ];
+    yield model.examples(config.augment ? chosen.map((event) => augmented(event, random)) : chosen, true);
   }
 }
 
@@ -95,19 +101,25 @@ async function trainForSteps(
   const { num_steps, num_epochs, batch_size, checkpoint, augment, merge_radius } = model.config;
   const steps = num_steps ?? num_epochs * Math.ceil(events.length / batch_size);
   const length = Math.ceil(steps / mostRounds);
-  const epochs = Math.round(steps / length);
-  let round = 0;
-  function* read(random: Random): Iterable<Examples> {
-    const batches = drawBatches(model, events, random);
-    for (let step = 0; step < length; step++) {
-      if (step % 20 === 0) onProgress?.({ task, share: (round + step / length) / epochs });
+  let rounds = 0;
+  function* read(): Iterable<Examples> {
+    const first = rounds * length;
+    const batches = drawBatches(model, events, first);
+    for (let step = first; step < Math.min(steps, first + length); step++) {
+      onProgress?.({ task, share: step / steps });
       yield batches.next().value;
     }
   }
-  const content = [events.map(({ elements }) => elements), batch_size, augment, merge_radius];
+  const content = [events.map(({ elements }) => elements), steps, batch_size, augment, merge_radius];
   const { history } = await model.trainer.fit(
     { length, read, content },
-    { epochs, validation, checkpoint: checkpoint ?? undefined, onEpoch: ({ epoch }) => (round = epoch) },
+    {
+      epochs: Math.ceil(steps / length),
+      validation,
+      checkpoint: checkpoint ?? undefined,
+      companion: { save: () => rounds, restore: (saved) => (rounds = Number(saved)) },
+      onEpoch: ({ epoch }) => (rounds = epoch),
+    },
   );
   return history;
 }
@@ -119,7 +131,7 @@ function meanOf(all: readonly Metrics[]): Metrics {
 
 /** The clock starts after the first step, which compiles the kernels. Only the end is validated, at no cost to the budget. */
 async function trainForSeconds(model: FlowModel, seconds: number, course: Course): Promise<readonly Epoch[]> {
-  const batches = drawBatches(model, course.events, new Random(model.net.seed));
+  const batches = drawBatches(model, course.events, 0);
   const history: Epoch[] = [];
   let round = [await model.trainer.step(batches.next().value, 0)];
   const start = cpuSecondsNow();
@@ -188,7 +200,7 @@ async function startingModel(
   return { model, warnings: loaded && config.load ? loadWeights(model, config.load, loaded.weights) : [] };
 }
 
-/** The caller closes the model's trainer. */
+/** Follows the config's recipe. The model's trainer comes back closed, and opens again when it is used. */
 export async function trainModel(
   config: Config,
   training: readonly FlowEvent[],

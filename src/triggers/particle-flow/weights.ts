@@ -7,6 +7,7 @@ import { parseJson, readJson, shippedFile, writeFileAtomically } from "../../too
 import type { Weights } from "../../train.ts";
 import { type Config, configSchema } from "./config.ts";
 import { createModel, type FlowModel, type ModelOptions } from "./model.ts";
+import { backboneNames } from "./structure-config.ts";
 import type { Layout } from "./types.ts";
 
 export const modelFile = "model.json";
@@ -33,12 +34,23 @@ export function shippedFolder(): string {
   return shippedFile("weights", "particle-flow");
 }
 
+/** Leaves out the sections that have no part in this model. */
+export function recipeIn(config: Config): Partial<Config> {
+  const unused = [
+    "simulation",
+    "firmware",
+    ...backboneNames.filter((name) => name !== config.conv_type),
+    ...(config.output_mode === "set" ? [] : ["set_decoder"]),
+  ];
+  return Object.fromEntries(Object.entries(config).filter(([key]) => !unused.includes(key)));
+}
+
 export function writeModel(folder: string, { config, layout, trainer }: FlowModel): void {
   const weights = Object.entries(trainer.weights()).map(([name, { buffer, byteOffset, byteLength }]) => [
     name,
     Buffer.from(buffer, byteOffset, byteLength).toString("base64"),
   ]);
-  const content = { formatVersion, config, layout, weights: Object.fromEntries(weights) };
+  const content = { formatVersion, config: recipeIn(config), layout, weights: Object.fromEntries(weights) };
   writeFileAtomically(join(folder, modelFile), `${JSON.stringify(content)}\n`);
 }
 

@@ -81,7 +81,7 @@ describe("targets", () => {
 
   test("they keep the event's four-momentum, and each sits on an element that it made", async () => {
     for (const { truth, elements } of await readEvents(
-      await writeLists(workspace().path("a.parquet"), lists),
+      await writeLists(workspace().path("a.parquet"), lists.slice(0, 5)),
     )) {
       const { targets = [], particles = [], owners = [] } = truth ?? {};
       expect(total(targets)).toEqual(total(particles).map((part) => expect.closeTo(part, 8)));

@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { parseJson } from "../../../src/toolkit.ts";
 import { defaultConfig } from "../../../src/triggers/index.ts";
 import {
@@ -85,12 +85,20 @@ describe("training", async () => {
   test("learns, resumes, and fine-tunes from a checkpoint or a study", async () => {
     const { path } = workspace();
     const events = await eventsIn(path("a.parquet"));
-    const config = parse({ ...tiny, num_steps: 40, checkpoint: path("saved.json") });
+    const config = parse({ ...tiny, num_steps: 38, checkpoint: path("saved.json") });
     const { model, history, steps } = await trainModel(config, events, wasm);
-    expect(steps).toBe(40);
+    expect(steps).toBe(38);
     expect(history[9].training.presence).toBeLessThan(history[0].training.presence / 2);
     const weights = model.trainer.weights();
-    expect((await trainModel(config, events, wasm)).model.trainer.weights()).toEqual(weights);
+    // A fast clock makes every step save.
+    const cut = { ...config, checkpoint: path("cut.json") };
+    const clock = vi.spyOn(performance, "now").mockImplementation(() => 1e4 * clock.mock.calls.length);
+    const interrupt = ({ share = 0 }) => expect(share, "cut off").toBeLessThan(0.55);
+    await expect(trainModel(cut, events, { ...wasm, onProgress: interrupt })).rejects.toThrow("cut off");
+    clock.mockRestore();
+    const onProgress = vi.fn();
+    expect((await trainModel(cut, events, { ...wasm, onProgress })).model.trainer.weights()).toEqual(weights);
+    expect(onProgress.mock.calls[0][0].share).toBeGreaterThan(0.5);
     writeModel(path("study/weights"), model);
     expect(readModel(path("study/weights")).trainer.weights()).toEqual(weights);
     for (const load of [path("saved.json"), path("study")]) {
