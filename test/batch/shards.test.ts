@@ -62,6 +62,7 @@ describe("shards give the bytes and the summary of one run", () => {
     ["dt-showers", 600],
     ["endcap-muons", 1100],
     ["overlap-muons", 2100],
+    ["particle-flow", 3],
   ])("of simulate %s", async (trigger, events) => {
     const { path } = workspace();
     const whole = await simulate(trigger, path("whole.parquet"), { events, seed: 7 });
@@ -94,6 +95,8 @@ describe("shards give the bytes and the summary of one run", () => {
 
   describe.runIf(process.env.TRIGSMITH_SLOW)("of run", () => {
     test("tau", () => expectSameRun("tau", regions));
+    test("particle-flow", () =>
+      expectSameRun("particle-flow", inPackage("examples/particle-flow/ttbar.parquet")));
     test.each([
       ["dt-showers", { output: "matches" }],
       ["endcap-muons", {}],

@@ -27,6 +27,7 @@ vi.mock(import("../../src/triggers/catalog.ts"), async (original) => {
 
 beforeEach(() => {
   vi.resetAllMocks();
+  for (const command of [toy.run, toy.simulate]) command.mockResolvedValue({ counts: {} });
   toy.study.mockImplementation(async ({ directory, seed, data }) => {
     writeFileAtomically(join(directory, "weights", `seed${seed}.txt`), "weights");
     if (!data) writeFileAtomically(join(directory, "sample", "events.csv"), "x\n1\n");
