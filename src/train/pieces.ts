@@ -16,13 +16,12 @@ const mostLoss = 0.05;
 const startAfterMs = 50;
 
 function countPieces({ phases }: Plan, cycles: number, events: number): number {
-  const exchanged = phases
-    .flatMap(({ exchanges }) => exchanges)
-    .reduce((sum, { storage }) => sum + storage.elements, 0);
+  const exchanged = (): number =>
+    phases.flatMap(({ exchanges }) => exchanges).reduce((sum, { storage }) => sum + storage.elements, 0);
   const isWorthwhile = (pieces: number): boolean =>
     pieces <= Math.min(mostPieces, events) &&
     cycles / pieces >= 2 * phases.length * wakingCycles &&
-    (pieces - 1) * exchanged * exchangeCycles <= mostLoss * cycles;
+    (pieces - 1) * exchanged() * exchangeCycles <= mostLoss * cycles;
   let pieces = 1;
   while (isWorthwhile(2 * pieces)) pieces *= 2;
   return pieces;
