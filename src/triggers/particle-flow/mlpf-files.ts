@@ -2,7 +2,7 @@
 
 import { type Column, InputError, type SampleBatch } from "../../index.ts";
 import { signedCode } from "./classes.ts";
-import { hitColumnNames, hitColumns, hitTypes, subdetectors } from "./hits/columns.ts";
+import { hitColumnNames, hitColumns, hitTypes, olderHitWidth, subdetectors } from "./hits/columns.ts";
 import {
   clusterNames,
   collections,
@@ -16,7 +16,6 @@ import type { FlowEvent, Jet, Particle, Target, Truth } from "./types.ts";
 
 export type MlpfKind = keyof typeof collections;
 
-const olderHitWidth = 12;
 const particleNumber = targetNames.indexOf("particle_number");
 /** From the PDG code to the energy. */
 const particleWidth = 7;

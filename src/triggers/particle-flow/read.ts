@@ -6,20 +6,20 @@ import { type Dataset, readsHits } from "./classes.ts";
 import type { Config } from "./config.ts";
 import { type DelphesOptions, type FlowBatch, readDelphes } from "./delphes.ts";
 import { delphesFeatureNames } from "./delphes-features.ts";
-import { hitColumnNames } from "./hits/columns.ts";
+import { olderHitWidth } from "./hits/columns.ts";
 import { withHitFeatures } from "./hits/features.ts";
 import { clusterNames, collections, simulationLabel } from "./mlpf-columns.ts";
 import { type MlpfKind, mlpfColumns, mlpfEvent } from "./mlpf-files.ts";
 import type { FlowEvent } from "./types.ts";
 
-export type FileKind = "delphes" | MlpfKind;
-export type ReadConfig = Pick<Config, "dataset" | "hit_feature_engineering" | "merge_radius">;
+type FileKind = "delphes" | MlpfKind;
+type ReadConfig = Pick<Config, "dataset" | "hit_feature_engineering" | "merge_radius">;
 
 /** With `trainedWidth`, a model's number of features, only the layout that it was trained on is accepted. */
-export type ReadOptions = DelphesOptions & Readonly<{ trainedWidth?: number | undefined }>;
+type ReadOptions = DelphesOptions & Readonly<{ trainedWidth?: number | undefined }>;
 
 /** What the first file of a sample holds. `widths` has the last axis of each column, under its name in lower case. */
-export type Survey = Readonly<{
+type Survey = Readonly<{
   path: string;
   kinds: readonly FileKind[];
   isSimpleSimulation: boolean;
@@ -55,10 +55,28 @@ export async function surveyFiles(data: Paths, { tree }: EventOptions): Promise<
   };
 }
 
-/** A file that holds only hits needs no word about them in the config. */
-export function datasetFor({ kinds, isSimpleSimulation }: Survey, dataset: Dataset): Dataset {
+function hasOlderHits({ widths }: Survey): boolean {
+  return collections.hits.some((name) => widths.get(`x_${name}`) === olderHitWidth);
+}
+
+function needsSurfaces({ hit_feature_engineering: { enabled, tracker_neighborhood } }: ReadConfig): boolean {
+  return enabled && tracker_neighborhood;
+}
+
+function datasetFor({ kinds, isSimpleSimulation }: Survey, dataset: Dataset): Dataset {
   if (kinds.some((kind) => kind !== "hits") || (dataset !== "clic" && dataset !== "cld")) return dataset;
   return isSimpleSimulation ? "cld_hits" : `${dataset}_hits`;
+}
+
+/** What the files settle for a model that is trained on them: that there are only hits, or that they name no surface. */
+export function fittedToFiles(config: Config, surveys: readonly Survey[]): Config {
+  const [dataset, features] = [datasetFor(surveys[0], config.dataset), config.hit_feature_engineering];
+  const lacksSurfaces = readsHits(dataset) && !needsSurfaces(config) && surveys.some(hasOlderHits);
+  return {
+    ...config,
+    dataset,
+    hit_feature_engineering: lacksSurfaces ? { ...features, surfaces: false } : features,
+  };
 }
 
 function trainedKind(width: number): FileKind {
@@ -92,13 +110,13 @@ function chooseKind(
   );
 }
 
-function requireSurfaces({ path, widths }: Survey, { hit_feature_engineering: features }: ReadConfig): void {
-  const width = widths.get("x_hit_tracker") ?? 0;
-  if (features.enabled && features.tracker_neighborhood && width > 1 && width < hitColumnNames.length)
+function requireSurfaces(survey: Survey, config: ReadConfig, { trainedWidth }: ReadOptions): void {
+  const wasTrainedOnThem = trainedWidth !== undefined && config.hit_feature_engineering.surfaces;
+  if (hasOlderHits(survey) && (wasTrainedOnThem || needsSurfaces(config)))
     throw new InputError(
-      `${path}, column "X_hit_tracker"`,
-      "its hits have no system, side and layer, which the tracker features need",
-      "Use a file with 15 columns for each hit, or train with hit_feature_engineering.tracker_neighborhood false.",
+      survey.path,
+      `its hits have no system, side and layer, which the ${wasTrainedOnThem ? "model was trained with" : "tracker features need"}`,
+      "Use a file with 15 columns for each hit, or train on this one without tracker_neighborhood.",
     );
 }
 
@@ -109,7 +127,7 @@ async function* readMlpf(
   config: ReadConfig,
   options: ReadOptions,
 ): AsyncIterable<FlowBatch> {
-  if (kind === "hits") requireSurfaces(survey, config);
+  if (kind === "hits") requireSurfaces(survey, config, options);
   const names = mlpfColumns(kind, options.withTruth, (name) => survey.widths.has(name.toLowerCase()));
   const { features } = await recipeOf(options);
   const { tree, shard } = options;

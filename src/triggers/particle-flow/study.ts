@@ -2,7 +2,7 @@
 
 import { join } from "node:path";
 import { type BuildReport, compile } from "../../index.ts";
-import { counted, writeFileAtomically } from "../../toolkit.ts";
+import { counted, listSampleFiles, writeFileAtomically } from "../../toolkit.ts";
 import type { StudyRequest, StudyResult } from "../types.ts";
 import { classCodes, classNames, classOf, jetDefinitions, readsHits } from "./classes.ts";
 import type { Config } from "./config.ts";
@@ -11,7 +11,7 @@ import { simpleSimulationNote } from "./hits/simulate.ts";
 import { jetWidthRatio, measureFlow } from "./measure.ts";
 import { type FlowModel, reconstruct } from "./model.ts";
 import { type Contender, describeStudy } from "./page.ts";
-import { datasetFor, surveyFiles } from "./read.ts";
+import { fittedToFiles, surveyFiles } from "./read.ts";
 import { readSample, type Sample } from "./samples.ts";
 import { trainModel } from "./training.ts";
 import type { FlowEvent, Particle } from "./types.ts";
@@ -107,17 +107,16 @@ async function compileFirmware(
   return (await compile(program, join(directory, "build"), settings)).report;
 }
 
-async function withDatasetOfFiles(request: Request): Promise<Request> {
+async function withFittedConfig(request: Request): Promise<Request> {
   const { data, config, options } = request;
   if (data === undefined) return request;
-  return {
-    ...request,
-    config: { ...config, dataset: datasetFor(await surveyFiles(data, options), config.dataset) },
-  };
+  const surveys = [];
+  for (const path of listSampleFiles(data).files) surveys.push(await surveyFiles(path, options));
+  return { ...request, config: fittedToFiles(config, surveys) };
 }
 
 export async function study(given: Request): Promise<StudyResult> {
-  const request = await withDatasetOfFiles(given);
+  const request = await withFittedConfig(given);
   const { config, seed, data, directory, options } = request;
   const sample = await readSample(request);
   const { training, validation, test } = sample;

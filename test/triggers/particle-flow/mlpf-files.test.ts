@@ -5,7 +5,7 @@ import { quantileOfSorted } from "../../../src/toolkit.ts";
 import { classOf } from "../../../src/triggers/particle-flow/classes.ts";
 import { configSchema } from "../../../src/triggers/particle-flow/config.ts";
 import { measureFlow } from "../../../src/triggers/particle-flow/measure.ts";
-import { readFlowEvents } from "../../../src/triggers/particle-flow/read.ts";
+import { fittedToFiles, readFlowEvents, surveyFiles } from "../../../src/triggers/particle-flow/read.ts";
 import { inPackage, workspace } from "../../support/command.ts";
 import { hasSharedData, sharedData } from "../../support/data.ts";
 
@@ -92,6 +92,15 @@ test("older hits get their type from the subdetector, across pages and beside a 
   ]);
   const needsSurfaces = { dataset: "cld_hits", hit_feature_engineering: { tracker_neighborhood: true } };
   await expect(read(fixture("mlpf-older-hits"), needsSurfaces)).rejects.toThrow("no system, side and layer");
+});
+
+test("a model of older hits reads newer ones without their surfaces, and the reverse is refused", async () => {
+  const [older, trained] = [fixture("mlpf-older-hits"), { withTruth: false, trainedWidth: 101 }];
+  const fitted = fittedToFiles(configSchema.parse({}), [await surveyFiles(older, {})]);
+  expect(fitted).toMatchObject({ dataset: "clic_hits", hit_feature_engineering: { surfaces: false } });
+  const [first] = await read(fixture("mlpf"), fitted, trained);
+  expect([11, 12, 14].map((at) => column(first, at)[0])).toEqual([11, 0, 0]);
+  await expect(read(older, { dataset: "cld_hits" }, trained)).rejects.toThrow("the model was trained with");
 });
 
 test("events without numbers are counted on through the files, also in shards", async () => {

@@ -27,7 +27,7 @@ test("each file gives its last events to the test, and events of one origin stay
   ]);
 });
 
-test("the command line's demonstration writes a page, a model and firmware that verifies", async () => {
+test("the command line's demonstration writes a page, a model and firmware (verified on request)", async () => {
   const { path, write, json, read, run: command } = workspace();
   const firmware = { elements: 2, width: 4, steps: 300 };
   write(

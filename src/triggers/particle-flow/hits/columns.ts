@@ -18,6 +18,9 @@ export const hitColumns = {
   layer: 14,
 } as const;
 
+/** Older files end before the system. */
+export const olderHitWidth = hitColumns.system;
+
 export const hitTypes = { tracker: 1, calorimeter: 2 } as const;
 export const subdetectors = { ecal: 0, hcal: 1, other: 2, tracker: 3 } as const;
 export const lightMmPerNs = 299.792458;

@@ -10,6 +10,14 @@ export const hitFeaturesConfig = z
       .boolean()
       .default(true)
       .describe("71 features of the calorimeter hits nearby."),
+    surfaces: z
+      .boolean()
+      .default(true)
+      .describe("Without it, system, side and layer are 0, as in older files."),
+  })
+  .refine(({ enabled, tracker_neighborhood, surfaces }) => surfaces || !(enabled && tracker_neighborhood), {
+    path: ["tracker_neighborhood"],
+    error: "it needs surfaces, so set that to true or this to false",
   })
   .prefault({})
   .describe("Features derived from hits. Tracks and clusters have none.");

@@ -3,7 +3,7 @@
 import type { FlowEvent } from "../types.ts";
 import { calorimeterFeatureNames, writeCalorimeterFeatures } from "./calorimeter-features.ts";
 import { type Coordinates, clamp, coordinatesOf, lengthUnitMm, type Write } from "./cells.ts";
-import { hitColumnNames, hitTypes, subdetectors } from "./columns.ts";
+import { hitColumnNames, hitTypes, olderHitWidth, subdetectors } from "./columns.ts";
 import type { HitFeaturesConfig } from "./config.ts";
 import { trackerFeatureNames, writeTrackerFeatures } from "./tracker-features.ts";
 
@@ -60,8 +60,9 @@ export function hitFeatureNames(config: HitFeaturesConfig): string[] {
 export function withHitFeatures(event: FlowEvent, config: HitFeaturesConfig): FlowEvent {
   const [width, measured] = [hitFeatureNames(config).length, hitColumnNames.length];
   const elements = new Float32Array(event.count * width);
+  const kept = config.surfaces ? measured : olderHitWidth;
   for (let hit = 0; hit < event.count; hit++)
-    for (let column = 0; column < measured; column++)
+    for (let column = 0; column < kept; column++)
       elements[hit * width + column] = event.elements[hit * event.width + column];
   const coordinates = coordinatesOf(event);
   let first: number = measured;
