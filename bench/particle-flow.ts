@@ -28,7 +28,13 @@ type Split = Readonly<Record<"training" | "validation" | "test", FlowEvent[]>>;
 
 const options = { engine: "native", threads: 1 } as const;
 const defaults = configSchema.parse({});
-const fineTuning = { events: [10, 100, 1000], steps: 200, lr: 0.0005, pretrainingEpochs: 16 };
+const fineTuning = {
+  events: [10, 100, 1000],
+  validationEvents: 100,
+  steps: 200,
+  lr: 0.0005,
+  pretrainingEpochs: 16,
+};
 
 function fileOf(name: string): string {
   return sharedData(`simulated/flow_${name}.parquet`);
@@ -88,7 +94,7 @@ async function scoreShipped(name: string, events: readonly FlowEvent[]): Promise
   );
 }
 
-/** Both sides take the same steps on the same events, each at its own learning rate. */
+/** Both sides take the same steps on the same events, each at its own learning rate, and keep their best weights. */
 async function compareFineTuning(qq: Split, ttbar: Split, folder: string): Promise<void> {
   const baseline = measureFlow(ttbar.test, candidatesOf(ttbar.test));
   const ratioOf = async (model: FlowModel): Promise<string> =>
@@ -103,11 +109,16 @@ async function compareFineTuning(qq: Split, ttbar: Split, folder: string): Promi
     ["ttbar events trained on", "Jet IQR / median over the candidates': from qq", "From scratch"],
     ["0", await ratioOf(model), ""],
   ];
+  const validation = ttbar.validation.slice(0, fineTuning.validationEvents);
   for (const count of fineTuning.events) {
     const row = [String(count)];
     for (const changes of [{ load: folder, lr: fineTuning.lr }, {}]) {
       const config = { ...defaults, num_steps: fineTuning.steps, ...changes };
-      row.push(await ratioOf((await trainModel(config, ttbar.training.slice(0, count), options)).model));
+      row.push(
+        await ratioOf(
+          (await trainModel(config, ttbar.training.slice(0, count), { ...options, validation })).model,
+        ),
+      );
     }
     rows.push(row);
   }

@@ -101,6 +101,8 @@ async function trainForSteps(
   const { num_steps, num_epochs, batch_size, checkpoint, augment, merge_radius } = model.config;
   const steps = num_steps ?? num_epochs * Math.ceil(events.length / batch_size);
   const length = Math.ceil(steps / mostRounds);
+  // The total loss jumps when the calibration ends, so it cannot rank rounds on either side of that.
+  const isComparable = model.config.loss_weighting === "fixed" || length >= model.config.calibration_steps;
   let rounds = 0;
   function* read(): Iterable<Examples> {
     const first = rounds * length;
@@ -116,6 +118,7 @@ async function trainForSteps(
     {
       epochs: Math.ceil(steps / length),
       validation,
+      monitor: validation && { metric: isComparable ? "loss" : "presence", best: "lowest" },
       checkpoint: checkpoint ?? undefined,
       companion: { save: () => rounds, restore: (saved) => (rounds = Number(saved)) },
       onEpoch: ({ epoch }) => (rounds = epoch),
@@ -160,12 +163,15 @@ async function weightsToLoad(source: string): Promise<Readonly<{ weights: Weight
   return readStoredModel(exists(join(source, modelFile)) ? source : join(source, "weights"));
 }
 
+function isLoadable(name: string): boolean {
+  return !name.startsWith("calibration.");
+}
+
 /** The features keep the scales that the weights were trained with. The optimiser and the calibration start afresh. */
 function loadWeights(model: FlowModel, source: string, weights: Weights): string[] {
-  const isWanted = (name: string): boolean => !name.startsWith("calibration.");
-  const own = model.net.variables.map(({ name }) => name).filter(isWanted);
-  const missing = misfits(model, weights).filter(isWanted);
-  const odd = [...missing, ...Object.keys(weights).filter((name) => isWanted(name) && !own.includes(name))];
+  const own = model.net.variables.map(({ name }) => name).filter(isLoadable);
+  const missing = misfits(model, weights).filter(isLoadable);
+  const odd = [...missing, ...Object.keys(weights).filter((name) => isLoadable(name) && !own.includes(name))];
   if (odd.length > 0 && (!model.config.relaxed_load || missing.length === own.length))
     throw new InputError(
       source,
@@ -200,6 +206,20 @@ async function startingModel(
   return { model, warnings: loaded && config.load ? loadWeights(model, config.load, loaded.weights) : [] };
 }
 
+/** A few events can do loaded weights more harm than good. If so, this puts them back and gives a warning. */
+async function undoHarm(model: FlowModel, loaded: Weights, validation: Batches): Promise<string[]> {
+  const { trainer, config } = model;
+  const [tuned, after] = [trainer.weights(), await trainer.evaluate(validation)];
+  // Both are judged by the loss weights that were calibrated.
+  trainer.load(Object.fromEntries(Object.entries(loaded).filter(([name]) => isLoadable(name))));
+  if ((await trainer.evaluate(validation)).loss < after.loss)
+    return [
+      `Fine-tuning raised the validation loss, so the weights of ${config.load} were kept. Give more events, or lower lr.`,
+    ];
+  trainer.load(tuned);
+  return [];
+}
+
 /** Follows the config's recipe. The model's trainer comes back closed, and opens again when it is used. */
 export async function trainModel(
   config: Config,
@@ -213,15 +233,17 @@ export async function trainModel(
   const course = { events, validation, onProgress: options.onProgress };
   try {
     const { max_cpu_seconds: seconds } = config;
+    const loaded = config.load !== null && model.trainer.weights();
     const history = await (seconds === null
       ? trainForSteps(model, course)
       : trainForSeconds(model, seconds, course));
+    const undone = loaded && validation ? await undoHarm(model, loaded, validation) : [];
     return {
       model,
       history,
       steps: history[history.length - 1].step,
       cpuSeconds: cpuSecondsNow() - start,
-      warnings,
+      warnings: [...warnings, ...undone],
     };
   } finally {
     model.trainer.close();

@@ -83,7 +83,7 @@ test("a file of empty events gives a header, and options that the weights fix ar
   expect(read("out.csv")).toBe("event,pid,pt,eta,phi,energy\n");
   expect(outcome).toEqual({
     counts: { Events: 2, elements: 0, particles: 0 },
-    warnings: [expect.stringContaining("other values of conv_type, and")],
+    warnings: [expect.stringContaining("other values of conv_type, attention, hept, and")],
   });
 });
 

@@ -106,12 +106,23 @@ describe("training", async () => {
       expect(tuned.history[0].training.presence).toBeLessThan(history[0].training.presence / 2);
       expect(tuned.model.trainer.weights()["standardize.mean"]).toEqual(weights["standardize.mean"]);
     }
+    const reckless = parse({ ...tiny, num_steps: 2, lr: 1, load: path("study") });
+    const kept = await trainModel(reckless, events.slice(0, 1), { ...wasm, validation: events });
+    expect(kept.warnings).toEqual([expect.stringContaining("raised the validation loss")]);
+    expect(kept.model.trainer.weights()).toEqual(weights);
     const other = { ...tiny, num_steps: 1, load: path("study"), eta_mode: "additive" };
     await expect(trainModel(parse(other), events, wasm)).rejects.toThrow(
       'do not fit this model, starting with "eta.',
     );
     const relaxed = await trainModel(parse({ ...other, relaxed_load: true }), events, wasm);
     expect(relaxed.warnings).toEqual([expect.stringContaining("nothing for 6 tensors")]);
+  });
+
+  test("a round before the end of the calibration is not taken for the best", async () => {
+    const events = await eventsIn(workspace().path("a.parquet"));
+    const config = parse({ ...tiny, num_steps: 20, loss_weighting: "calibrated", calibration_steps: 15 });
+    const { model } = await trainModel(config, events, { ...wasm, validation: events });
+    expect(model.trainer.weights()["calibration.steps"][0]).toBe(15);
   });
 
   test("needs events with elements and with truth", async () => {
