@@ -29,7 +29,7 @@ function checkedSetting(option: string): string {
 
 /** It names files relative to the work folder, so it holds no path of the user's. */
 function printSubmitFile(site: Site, settings: readonly string[], shards: readonly number[]): string {
-  const { name, minutes, megabytes, cores, maxRunning } = site;
+  const { name, minutes, megabytes, cores } = site;
   const given = {
     universe: "vanilla",
     should_transfer_files: "NO",
@@ -38,7 +38,6 @@ function printSubmitFile(site: Site, settings: readonly string[], shards: readon
     request_cpus: cores,
     request_memory: megabytes && `${megabytes}M`,
     allowed_execute_duration: minutes && 60 * minutes,
-    max_materialize: maxRunning,
   };
   return [
     ...Object.entries(given).flatMap(([key, value]) => (value === undefined ? [] : `${key} = ${value}`)),
@@ -61,7 +60,7 @@ function stateOf(status: string, holdReason: string): JobState {
 }
 
 export function condor(site: Site): Scheduler {
-  const { folder, name, partition, schedulerOptions } = site;
+  const { folder, name, partition, maxRunning, schedulerOptions } = site;
   if (partition !== undefined)
     throw new InputError(
       "--partition",
@@ -94,6 +93,8 @@ export function condor(site: Site): Scheduler {
     void (await callClient(["condor_rm", "-constraint", constraint], folder));
   return {
     batchSize: clusterSize,
+    // HTCondor's own limit, max_materialize, would hide the waiting jobs from condor_q.
+    mostQueued: maxRunning,
     prepare,
     async queue(shards) {
       const answer = await callClient(prepare(shards), folder);

@@ -14,6 +14,8 @@ export type JobState = Readonly<{ phase: "waiting" | "running" | "ended" | "fail
 export type Scheduler = Readonly<{
   /** The most shards for one call of `queue`. */
   batchSize: number;
+  /** Further shards are held back until earlier ones end. */
+  mostQueued?: number;
   /** Writes what `queue` would hand in, and gives its command line. */
   prepare(shards: readonly number[]): readonly string[];
   /** Gives a ticket for each shard. */

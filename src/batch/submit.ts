@@ -155,12 +155,7 @@ async function cancel(folder: string): Promise<Submission<never>> {
   return { work: folder, shards: work.plan.count, kept: 0, retried: 0 };
 }
 
-async function newWork(
-  job: Job,
-  folder: string,
-  resources: Resources,
-  options: SubmitOptions,
-): Promise<Work> {
+async function newWork(job: Job, folder: string, options: SubmitOptions): Promise<Work> {
   const scheduler = checkedName("--scheduler", options.scheduler ?? "slurm", Object.keys(schedulers));
   if (scheduler === "local" && options.step === "queue")
     throw new InputError("--no-wait", "local shards end with this process", "Leave it out.");
@@ -172,7 +167,6 @@ async function newWork(
   return {
     plan,
     directory: process.cwd(),
-    threads: resources.cores,
     request: requestOf(plan),
     identity: await identityOf(plan),
     scheduler,
@@ -201,7 +195,9 @@ async function carryOut(
   if (step === "merge" && idle.length > 0) throw missingShards(plan.job.out, idle, plan.count);
   await supervisor.queue(idle);
   if (idle.length > 0)
-    onNote?.(`Queued ${idle.length} of ${plan.count} shards as ${work.name}, with their logs in ${folder}.`);
+    onNote?.(
+      `Queued ${idle.length - supervisor.idle.length} of ${plan.count} shards as ${work.name}, with their logs in ${folder}.`,
+    );
   if (step === "queue") return report();
   await supervisor.wait();
   supervisor.refuseChangedInputs();
@@ -220,8 +216,10 @@ export async function submit<Name extends CommandName>(
   const folder = workFolderOf(job as Job, options.work);
   if (checkedName("step", options.step ?? "all", steps) === "cancel") return cancel(folder);
   checkedCount("--retries", options.retries ?? 0, 0);
-  const resources = resourcesOf(options, (job as Job).options?.threads ?? 1);
-  const wanted = await newWork(job as Job, folder, resources, options);
+  // A shard takes only the cores that it asked for, and not all that its node has.
+  const threads = job.options?.threads ?? 1;
+  const resources = resourcesOf(options, threads);
+  const wanted = await newWork({ ...job, options: { ...job.options, threads } } as Job, folder, options);
   // Wrong scheduler options are refused before anything is cancelled or written.
   schedulerOf(folder, wanted, resources).close?.();
   const work = await continued(folder, wanted, options);

@@ -41,6 +41,7 @@ export class Supervisor {
   readonly #done = new Set<number>();
   readonly #watched = new Map<number, { endedMs?: number }>();
   readonly #failures = new Map<number, Fault[]>();
+  #heldBack: readonly number[] = [];
   readonly #givenUp: number[] = [];
 
   constructor(folder: string, work: Work, scheduler: Scheduler, options: WatchOptions) {
@@ -75,8 +76,11 @@ export class Supervisor {
     this.counts.kept = this.#done.size;
   }
 
-  async queue(indices: readonly number[]): Promise<void> {
-    const { batchSize } = this.#scheduler;
+  async queue(more: readonly number[]): Promise<void> {
+    const { batchSize, mostQueued = Infinity } = this.#scheduler;
+    const [all, room] = [[...this.#heldBack, ...more], Math.max(0, mostQueued - this.#watched.size)];
+    const indices = all.slice(0, room);
+    this.#heldBack = all.slice(room);
     for (let first = 0; first < indices.length; first += batchSize) {
       const batch = indices.slice(first, first + batchSize);
       for (const index of batch) remove(receiptPath(this.#shards, index));

@@ -18,7 +18,6 @@ export type Work = Readonly<{
   plan: ShardPlan;
   /** Relative paths start here. */
   directory: string;
-  threads: number;
   /** Of the command as it was typed. */
   request: string;
   /** Of the request, and of all that `inputsOf` covers. */
@@ -31,6 +30,9 @@ export type Work = Readonly<{
   /** The latest job of each shard. */
   tickets: Record<number, string>;
 }>;
+
+/** What a node is told. */
+export type Order = Pick<Work, "plan" | "directory" | "identity"> & Readonly<{ folder: string }>;
 
 const [planFile, workerFile, logsFolder] = ["plan.json", "worker.mjs", "logs"];
 const ownEntries = /^(plan\.json|worker\.mjs|job\.(sh|sub)|logs|shards-[0-9a-f]{16}|\..*\.part-.*)$/;
@@ -97,10 +99,13 @@ exec ${shellWord(process.execPath)} ${workerFile} "$1" >>"${logsFolder}/$1.log" 
 `;
 }
 
-function printWorker(folder: string): string {
+/** It holds its own copy of the plan, since a file that is often replaced can go stale on a network file system. */
+function printWorker(folder: string, { plan, directory, identity }: Work): string {
+  const order: Order = { folder, plan, directory, identity };
   return `import { workOn } from ${JSON.stringify(pathToFileURL(entry()).href)};
 
-process.exitCode = await workOn(${JSON.stringify(folder)}, Number(process.argv[2]));
+const order = JSON.parse(${JSON.stringify(JSON.stringify(order))});
+process.exitCode = await workOn(order, Number(process.argv[2]));
 `;
 }
 
@@ -113,7 +118,7 @@ export function setUpWork(folder: string, work: Work): void {
       remove(path);
   }
   explainFileErrors(folder, () => mkdirSync(join(folder, logsFolder), { recursive: true }));
-  writeFileAtomically(join(folder, workerFile), printWorker(folder));
+  writeFileAtomically(join(folder, workerFile), printWorker(folder, work));
   writeFileAtomically(join(folder, jobScript), printJobScript(folder));
   chmodSync(join(folder, jobScript), 0o755);
 }

@@ -9,7 +9,7 @@ import { exists } from "../host/folder.ts";
 import { InputError } from "../tensor/errors.ts";
 import { checksumsOf, type Marks, type Receipt, receiptPath, stampOf } from "./receipts.ts";
 import { runShard, shardFolder } from "./shards.ts";
-import { readWork, shardsFolder, type Work } from "./work-folder.ts";
+import { type Order, shardsFolder } from "./work-folder.ts";
 
 const logEveryMs = 10_000;
 
@@ -34,13 +34,7 @@ async function withInputsNoted(folder: string, work: () => Promise<void>): Promi
   return Object.fromEntries([...stamps].filter(([path]) => !wasScratch(path)));
 }
 
-async function receiptOf(folder: string, work: Work, index: number): Promise<Receipt> {
-  const shards = shardsFolder(folder, work);
-  const { job } = work.plan;
-  const plan = {
-    ...work.plan,
-    job: { ...job, options: { ...job.options, threads: work.threads } } as typeof job,
-  };
+async function receiptOf({ folder, plan }: Order, shards: string, index: number): Promise<Receipt> {
   try {
     const inputs = await withInputsNoted(folder, () =>
       runShard(plan, index, shards, { onProgress: logProgress() }),
@@ -54,12 +48,11 @@ async function receiptOf(folder: string, work: Work, index: number): Promise<Rec
 }
 
 /** The entry of the script that `submit` writes. It gives the exit status. */
-export async function workOn(folder: string, index: number): Promise<number> {
-  const work = readWork(folder);
-  if (!work) throw new InputError(folder, "there is no plan here", "Submit the job again.");
-  console.error(`Shard ${index} of ${work.plan.count} runs as process ${process.pid} on ${hostname()}.`);
-  process.chdir(work.directory);
-  const receipt = await receiptOf(folder, work, index);
-  writeFileAtomically(receiptPath(shardsFolder(folder, work), index), JSON.stringify(receipt));
+export async function workOn(order: Order, index: number): Promise<number> {
+  console.error(`Shard ${index} of ${order.plan.count} runs as process ${process.pid} on ${hostname()}.`);
+  process.chdir(order.directory);
+  const shards = shardsFolder(order.folder, order);
+  const receipt = await receiptOf(order, shards, index);
+  writeFileAtomically(receiptPath(shards, index), JSON.stringify(receipt));
   return "refusal" in receipt ? 2 : 0;
 }

@@ -36,13 +36,13 @@ test.skipIf(!condorSubmit)("condor_submit -dry-run reads the submit file as it i
 
 test("with stand-ins for HTCondor's clients, a held job is removed and retried", async () => {
   const { job, path, write, read, folder } = await withBuild();
-  // The first cluster's last job is held. Every other job has run by the time that it is queued.
+  // The second cluster's job is held. Every other job has run by the time that it is queued.
   const clients = {
-    condor_submit: `cluster=7; [ -e ../held ] && cluster=8
+    condor_submit: `echo >>../clusters; cluster=$(wc -l <../clusters); : >../held
       for shard in $(sed -n 's/^queue shard in (\\(.*\\))$/\\1/p' job.sub); do
-        if [ $cluster$shard = 71 ]; then printf '7\\t1\\t5\\tover its memory\\n' >../held; else ./job.sh $shard; fi
+        if [ $cluster$shard = 21 ]; then printf '2\\t0\\t5\\tover its memory\\n' >../held; else ./job.sh $shard; fi
       done
-      echo "$cluster.0 - $cluster.1"`,
+      echo "$cluster.0 - $cluster.0"`,
     condor_q: "cat ../held",
     condor_rm: 'echo "$2" >../removed; : >../held',
   };
@@ -50,11 +50,17 @@ test("with stand-ins for HTCondor's clients, a held job is removed and retried",
     chmodSync(write(name, `#!/bin/sh\n${script}\n`), 0o755);
   stubEnv("PATH", `${folder}:${process.env.PATH}`);
   const notes = [];
-  const { retried } = await submit(job, { ...condor, shards: 2, onNote: (note) => notes.push(note) });
+  const { retried } = await submit(job, {
+    ...condor,
+    shards: 2,
+    maxRunning: 1,
+    onNote: (note) => notes.push(note),
+  });
   expect([retried, notes[1]]).toEqual([
     1,
     expect.stringMatching(/^Shard 1 failed, and runs again.*held: over its memory/),
   ]);
+  expect(read("clusters")).toHaveLength(3);
   expect(read("removed")).toMatch(/^JobBatchName == "trigsmith-\w+" && JobStatus == 5\n$/);
   await emulate(job.source, job.data, path("whole.csv"), job.options);
   expect(bytesAt(job.out)).toBe(bytesAt(path("whole.csv")));

@@ -2,7 +2,7 @@ import { existsSync, readFileSync, rmSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { RowChooser } from "../../src/api/evaluate/chosen-rows.ts";
-import { mergeShards, planShards, runShard, whyWhole } from "../../src/batch/index.ts";
+import { mergeShards, planShards, runShard, submit, whyWhole } from "../../src/batch/index.ts";
 import { mergedCounts } from "../../src/events/shard.ts";
 import { compile, emulate, evaluate, ProgramBuilder, predict, Random, train } from "../../src/index.ts";
 import { ExactTally, mergedTally } from "../../src/physics/exact-sum.ts";
@@ -116,10 +116,12 @@ describe("shards give the bytes and the summary of one run", () => {
       data: write("events.csv", weightedEvents(300)),
       columns: ["a", "b"],
       engine,
-      threads: 1,
     };
-    const scan = await inShards({ command: "train", config, seeds: [5, 2], out: path("scan"), options }, 2);
-    await train(config, path("whole"), { ...options, seed: 2 });
+    const { result: scan } = await submit(
+      { command: "train", config, seeds: [5, 2], out: path("scan"), options },
+      { scheduler: "local" },
+    );
+    await train(config, path("whole"), { ...options, seed: 2, threads: 1 });
     expect(bytesAt(path("scan/seed-2"))).toEqual(bytesAt(path("whole")));
     const [name, { mean, deviation, values }] = Object.entries(scan.figures).find(
       ([, each]) => each.deviation > 0,
