@@ -22,15 +22,15 @@ import { hasSharedData, printTable, rounded, sharedData } from "./support.ts";
 type Result = Readonly<{ found: readonly Particle[][]; hitAccuracy: number | undefined }>;
 
 const decoder = { num_slots: 192, num_layers: 1, num_heads: 4 };
-const seeded = { query_init: "input-conditioned", local_attention_radius: 0.1 };
+const seeded = { local_attention_radius: 0.1, use_seed_anchors: true };
 const delphesRecipes = {
   "element-wise": {},
-  "set, seeded": { output_mode: "set", set_decoder: { ...decoder, ...seeded } },
-  "set, seeded and anchored": {
+  "set, defaults": { output_mode: "set" },
+  "set, small and anchored": {
     output_mode: "set",
-    set_decoder: { ...decoder, ...seeded, use_seed_anchors: true },
+    set_decoder: { ...decoder, ...seeded },
   },
-  "set, learned queries": { output_mode: "set", set_decoder: decoder },
+  "set, small, learned queries": { output_mode: "set", set_decoder: { ...decoder, query_init: "learned" } },
 };
 
 const hitRecipe = {
@@ -42,7 +42,6 @@ const hitRecipe = {
 };
 const hitDecoder = {
   ...decoder,
-  ...seeded,
   num_slots: 32,
   local_attention_radius: 0.4,
   proposal_mode: "grid-diverse",
@@ -50,11 +49,24 @@ const hitDecoder = {
 };
 const grouped = { hit_grouping: true };
 const hitVariants = {
+  "learned queries": {
+    query_init: "learned",
+    local_attention_radius: null,
+    proposal_mode: "topk",
+    use_aggregate_anchors: false,
+  },
   "no grouping": {},
   grouping: grouped,
   "sparse grouping": { ...grouped, hit_grouping_sparse: true },
   "grouping, momentum readout": { ...grouped, tracker_momentum_readout: true },
   "grouping, circle fit": { ...grouped, tracker_group_readout: true },
+  "the same, with the tracker losses": {
+    ...grouped,
+    tracker_group_readout: true,
+    tracker_overlap_loss_weight: 0.05,
+    tracker_geometry_loss_weight: 0.01,
+    tracker_curvature_loss_weight: 0.1,
+  },
 };
 
 function train(recipe: object, events: readonly FlowEvent[]): Promise<Trained> {

@@ -34,8 +34,8 @@ const decoderFields = {
 const queryFields = {
   query_init: z
     .enum(["learned", "input-conditioned"])
-    .default("learned")
-    .describe("Slots that start from an element learn far faster"),
+    .default("input-conditioned")
+    .describe("Slots start from an element. Learned ones, MLPF's default, need far longer training"),
   tracker_query_fraction: z
     .number()
     .min(0)
