@@ -19,7 +19,14 @@ import {
 } from "node:fs";
 import { join, resolve } from "node:path";
 import { formatHeader } from "../src/events/numpy/header.ts";
-import { compile, createEventWriter, type Evaluation, ProgramBuilder, Random } from "../src/index.ts";
+import {
+  compile,
+  createEventWriter,
+  type Evaluation,
+  openEmulator,
+  ProgramBuilder,
+  Random,
+} from "../src/index.ts";
 import {
   type Cost,
   cli,
@@ -131,7 +138,19 @@ function writeCrossings(path: string, count: number, filled: ReadonlyMap<number,
   closeSync(file);
 }
 
+/** Every value saturates, in memory. */
+async function checkOverflows(): Promise<void> {
+  const builder = new ProgramBuilder("narrow");
+  builder.output("y", builder.input("x", { shape: [64], bits: 2 }).sum());
+  const emulator = await openEmulator(builder.build());
+  const batch = { events: 2 ** 14, tensors: [new Float32Array(2 ** 20).fill(9)] };
+  for (let round = 0; round <= 2 ** 12; round++) emulator.run(batch);
+  emulator.close();
+  strictEqual(emulator.overflows[0], 2 ** 32 + 2 ** 20);
+}
+
 async function counts(folder: string): Promise<Row[]> {
+  await checkOverflows();
   const [command, path] = [commandIn(folder), (name: string): string => join(folder, name)];
   const builder = new ProgramBuilder("through");
   builder.output("y", builder.input("x", { bits: 8 }));
