@@ -152,6 +152,10 @@ export class KernelBuilder {
     });
   }
 
+  prefetch(address: Index): void {
+    this.#body.push({ op: "prefetch", address: this.#address(address, 0) });
+  }
+
   /** Reads each lane from its own address. */
   gather(element: Element, addresses: Value, offset = 0): Value {
     if (!addresses.vector) return this.load({ element, vector: false }, { base: addresses, offset });

@@ -156,6 +156,8 @@ function statement(instruction: Instruction, lanes: number): string {
   switch (instruction.op) {
     case "store":
       return `${place(typeOf(instruction.value), instruction.address)} = ${nameOf(instruction.value)};`;
+    case "prefetch":
+      return `__builtin_prefetch(&${place("char", instruction.address)}, 0, 2);`;
     case "call":
       return `part${instruction.callee}(memory);`;
     case "loop": {

@@ -6,7 +6,7 @@ export type ElementArray = Int32Array | BigInt64Array | Float32Array | Float64Ar
 
 export const arrayTypes = { i32: Int32Array, i64: BigInt64Array, f32: Float32Array, f64: Float64Array };
 
-const alignment = 64;
+export const alignment = 64;
 /** Vector loads may read this far past the last thing reserved. */
 const slackBytes = 256;
 const pageBytes = 65536;

@@ -70,6 +70,8 @@ export type Instruction = Readonly<
   /** On two f64 scalars. */
   | { op: "library"; name: LibraryFunction; result: Register; operands: readonly Register[] }
   | { op: "store"; value: Register; address: Address }
+  /** A hint that this address will be used soon. It may lie anywhere, and WebAssembly drops it. */
+  | { op: "prefetch"; address: Address }
   /** Repeats while `counter` is below `end`, adding `step` after each pass. */
   | { op: "loop"; counter: Register; end: Register; step: number; body: readonly Instruction[] }
   | { op: "call"; callee: number }

@@ -148,6 +148,20 @@ test("the layer on rows equals the layer on padded tokens", async () => {
   expect(largestGap(found.y, valid(expected.y))).toBeLessThan(1e-5);
 });
 
+test("blocks that hold whole events change nothing, in any shared order", async () => {
+  const net = new Network("one order", { seed: 1 });
+  const x = net.rowInput("x", [2, 3], net.rows("hits"));
+  const ranks = net.rankOf(net.reshape(x, [1, 2, 3]));
+  net.output("whole", attend(net, x, x, x).output);
+  net.output(
+    "blocked",
+    attend(net, x, x, x, { blocks: { size: 40, queryRanks: ranks, keyRanks: ranks } }).output,
+  );
+  const batch = { events: 3, values: { x: normals(6 * 47) }, counts: { hits: [7, 0, 40] } };
+  const { whole, blocked } = await new Trainer(net, { engine: "wasm" }).predict(batch);
+  expect(largestGap(whole, blocked)).toBeLessThan(1e-5);
+});
+
 test("a parameter asks each event one question", async () => {
   const net = new Network("pooling", { seed: 1 });
   const context = net.rowInput("x", [4], net.rows("hits"));

@@ -74,6 +74,7 @@ function problemOf(net: Network, data: readonly number[], { scale, blocks, group
     scale: scale ?? queries[1] ** -0.5,
     blockSize: blocks?.size,
     hasGroups: groups !== undefined,
+    hasOneOrder: blocks ? blocks.queryRanks === blocks.keyRanks : groups?.queries === groups?.keys,
   };
 }
 

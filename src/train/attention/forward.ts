@@ -40,7 +40,7 @@ class Forward {
     this.#work = workspaceOf(problem).matrices(this.#tiles, frame.scratch.slice(2));
   }
 
-  emitSegment({ table, head, queries, keys }: Segment): void {
+  emitSegment({ table, head, queries, keys, next }: Segment): void {
     const [tiles, work] = [this.#tiles, this.#work];
     const { keySize, valueSize, scale } = this.#problem;
     const { operands, results } = this.#frame;
@@ -50,19 +50,28 @@ class Forward {
       size,
     });
     const result = (tensor: Stored, size: number): Head => ({ tensor, position: [table, head], size });
+    const ahead =
+      next &&
+      tiles.lookAhead([
+        [next.queries, given(0, keySize)],
+        [next.keys, given(1, keySize)],
+        [next.keys, given(2, valueSize)],
+        [next.queries, result(results[0], valueSize)],
+        [next.queries, result(results[1], 1)],
+      ]);
     tiles.pack(keys, mostLines, given(1, keySize), work.keys);
     tiles.pack(keys, 1, given(2, valueSize), work.values);
     tiles.eachPart(queries, queryVectors * tiles.lanes, (part) => {
       tiles.pack(part, tiles.lanes, given(0, keySize), work.queries, scale * Math.LOG2E);
       tiles.transpose(work.queries, work.queryColumns, part.count, keySize);
-      tiles.withWidthOf(part, (width) => this.#attend(keys, width));
+      tiles.withWidthOf(part, (width) => this.#attend(keys, width, ahead));
       tiles.transpose(work.outputColumns, work.outputs, valueSize, part.count);
       tiles.unpack(part, work.outputs, result(results[0], valueSize));
       tiles.unpack(part, { ...work.logSumExps, pitch: tiles.elementBytes }, result(results[1], 1));
     });
   }
 
-  #attend(keys: Run, width: number): void {
+  #attend(keys: Run, width: number, meanwhile: (() => void) | undefined): void {
     const [tiles, work] = [this.#tiles, this.#work];
     const { builder, vector } = tiles;
     const { valueSize } = this.#problem;
@@ -72,7 +81,7 @@ class Forward {
     });
     tiles.clear(work.outputColumns.address, valueSize * queryVectors * tiles.lanes);
     tiles.eachPart(keys, keysAtOnce, ({ count }, start) => {
-      const corrections = this.#weigh(tiles.from(work.keys, start), count, softmax);
+      const corrections = this.#weigh(tiles.from(work.keys, start), count, softmax, meanwhile);
       tiles.multiply({
         lines: valueSize,
         terms: count,
@@ -88,7 +97,12 @@ class Forward {
   }
 
   /** Writes the weights of these keys, and gives the factors that put earlier sums on the same scale. */
-  #weigh(keys: Matrix, count: Value, softmax: readonly Softmax[]): Value[] {
+  #weigh(
+    keys: Matrix,
+    count: Value,
+    softmax: readonly Softmax[],
+    meanwhile: (() => void) | undefined,
+  ): Value[] {
     const [tiles, work] = [this.#tiles, this.#work];
     const { builder } = tiles;
     const before = softmax.map(({ highest }) => builder.variable(highest));
@@ -100,6 +114,7 @@ class Forward {
       sumsAlongLines: true,
       vectors: work.queryColumns,
       result: work.weights,
+      meanwhile,
       finish: (score, column) => {
         const { highest } = softmax[column];
         builder.assign(highest, builder.arithmetic("maximum", score, highest));

@@ -8,7 +8,9 @@ import type { Problem } from "./types.ts";
 
 /** `count` rows, which need not be neighbours. */
 export type Run = Readonly<{ count: Value; rowAt(position: Value): Value }>;
-export type Segment = Readonly<{ table: Value; head: Value; queries: Run; keys: Run }>;
+type Pair = Readonly<{ queries: Run; keys: Run }>;
+/** `next` is the block that follows a block. */
+export type Segment = Pair & Readonly<{ table: Value; head: Value; next?: Pair }>;
 
 /** The address of an element, given its position on the first axes. */
 export function addressIn(
@@ -95,7 +97,7 @@ export function roomForOrders(problem: Problem, room: (rows: Rows) => number): n
 /** `selectors` are the two ranks for blocks, and for groups the two groups and then their ranks. */
 export function eachSegment(
   frame: RoutineFrame,
-  { queryRows, keyRows, tables, heads, blockSize, hasGroups }: Problem,
+  { queryRows, keyRows, tables, heads, blockSize, hasGroups, hasOneOrder }: Problem,
   selectors: readonly Stored[],
   orders: readonly Index[],
   emit: (segment: Segment) => void,
@@ -104,10 +106,12 @@ export function eachSegment(
   const ranks = selectors.slice(-2);
   builder.loop(0, frame.countOf(events), 1, (event) => {
     const whole = [queryRows, keyRows].map((rows) => rowsOfEvent(frame, rows, event));
-    const sortedIn = (...position: readonly Value[]): Run[] =>
-      whole.map((run, side) =>
-        sorted(frame, run, (row) => addressIn(frame, ranks[side], [row, ...position]), orders[side]),
-      );
+    const sortedIn = (...position: readonly Value[]): Run[] => {
+      const sortedSide = (side: number): Run =>
+        sorted(frame, whole[side], (row) => addressIn(frame, ranks[side], [row, ...position]), orders[side]);
+      const queries = sortedSide(0);
+      return [queries, hasOneOrder ? queries : sortedSide(1)];
+    };
     const eachHead = (emitHead: (table: Value, head: Value) => void): void =>
       builder.loop(0, heads, 1, (head) => builder.loop(0, tables, 1, (table) => emitHead(table, head)));
     const inEachHead = (queries: Run, keys: Run): void =>
@@ -117,12 +121,15 @@ export function eachSegment(
     else
       eachHead((table, head) => {
         const runs = sortedIn(table, head);
-        builder.loop(0, runs[0].count, blockSize, (start) => {
+        const blockAt = (start: Value): Pair => {
           const [queries, keys] = runs.map((run) =>
             partOf(builder, run, start, builder.add(start, blockSize)),
           );
-          emit({ table, head, queries, keys });
-        });
+          return { queries, keys };
+        };
+        builder.loop(0, runs[0].count, blockSize, (start) =>
+          emit({ table, head, ...blockAt(start), next: blockAt(builder.add(start, blockSize)) }),
+        );
       });
   });
 }

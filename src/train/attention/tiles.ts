@@ -39,11 +39,17 @@ type Product = Readonly<{
   start?(old: Value, column: number): Value;
   /** What is stored for a sum. */
   finish?(sum: Value, column: number): Value;
+  /** Work to spread among the tiles. */
+  meanwhile?: (() => void) | undefined;
 }>;
 
 /** Vectors of queries that are taken at once, and the most lines in a tile. */
 export const queryVectors = 2;
 export const mostLines = 8;
+
+const cacheLineBytes = 64;
+/** Enough to have asked for a whole block of 100 rows by the end of the one before. */
+const rowsEachTime = 3;
 
 export function padded(length: number, lanes: number): number {
   return Math.ceil(length / lanes) * lanes;
@@ -172,6 +178,27 @@ export class Tiles {
     });
   }
 
+  /**
+   * Gives a function that asks for a few more of these rows each time that its code runs. A block's rows lie all
+   * over a large event's memory, and fetching them would otherwise take longer than the work on them.
+   */
+  lookAhead(wanted: readonly (readonly [Run, Head])[]): () => void {
+    const { builder } = this;
+    const sources = wanted.map(([, head]) => this.#rowsOf(head));
+    const done = builder.variable(builder.constant(scalarInt, 0));
+    return () => {
+      const end = builder.add(done, rowsEachTime);
+      wanted.forEach(([run, { size }], at) => {
+        builder.loop(done, builder.arithmetic("minimum", end, run.count), 1, (position) => {
+          const row = sources[at](run.rowAt(position));
+          for (let offset = 0; offset < size * this.elementBytes; offset += cacheLineBytes)
+            builder.prefetch(shifted(row, offset));
+        });
+      });
+      builder.assign(done, end);
+    };
+  }
+
   /** Transposes whole squares of `lanes` lines. */
   transpose(from: Matrix, to: Matrix, lines: Value | number, columns: Value | number): void {
     const { builder, lanes } = this;
@@ -194,6 +221,7 @@ export class Tiles {
     const height = Math.min(mostLines, 2 ** Math.floor(Math.log2(sums / widest)));
     const strips = (start: number, end: Value | number, size: number): void =>
       builder.loop(start, end, size, (line) => {
+        product.meanwhile?.();
         for (let column = 0; column < width; column += widest)
           this.#multiplyTile(product, line, size, column, Math.min(widest, width - column));
       });

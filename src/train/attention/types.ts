@@ -11,6 +11,8 @@ export type Problem = Readonly<{
   scale: number;
   blockSize: number | undefined;
   hasGroups: boolean;
+  /** The queries and the keys have the same ranks. */
+  hasOneOrder: boolean;
 }>;
 
 /** Far enough below any score to weigh exactly nothing. Unlike an infinity, it keeps an empty event finite. */

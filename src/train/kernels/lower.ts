@@ -163,7 +163,7 @@ export function lowerJob(net: NetworkGraph, job: Job, request: Request, target: 
   );
   ports.placeRows();
   const inOrder = phases.flatMap(({ onHost }, at) => [...chains[at], { steps: onHost }]);
-  allocate(inOrder, bytesOf(element), (bytes) => builder.memory.reserve(bytes), !keepsLayers);
+  allocate(inOrder, bytesOf(element), builder.memory, !keepsLayers);
   emitter.writeList();
 
   const placeOf = ({ shape }: Tensor, { storage, pitch }: Layout): Place => ({

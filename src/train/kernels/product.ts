@@ -10,8 +10,9 @@ type Product = NonNullable<Step["product"]>;
 type Tile = Readonly<{ down: number; height: number; width: number }>;
 type Bounds = readonly [start: Value | number, end: Value | number];
 
-/** Longer sums are made in blocks of about this many terms, whose operands stay in the cache from tile to tile. */
-const blockTerms = 128;
+/** Long sums are made in blocks of about this many terms, whose operands stay in the cache from tile to tile. */
+const blockTerms = 64;
+const mostUnblockedTerms = 512;
 /** Loads and multiplications that a processor starts each cycle, and the cycles until a sum can be used again. */
 const throughput = 2;
 const latency = 4;
@@ -72,7 +73,7 @@ class ProductEmitter {
     const length = nest.lengthOf(outer);
     const innerTerms = inner.reduce((terms, loop) => terms * usualLength(loop), 1);
     const isPlain = value === this.#product.result && (accumulates ?? "add") === "add";
-    if (!isPlain || (!outer.rows && outer.count * innerTerms <= 4 * blockTerms)) {
+    if (!isPlain || (!outer.rows && outer.count * innerTerms <= mostUnblockedTerms)) {
       this.#eachTile([0, length]);
       return;
     }
@@ -172,7 +173,11 @@ class ProductEmitter {
     );
     // Pointers that step spare WebAssembly a multiplication for each load.
     const pointers = factors.map((access) => builder.variable(builder.valueOf(first.get(access) as Index)));
+    // A sum over rows reads what the forward pass left long ago, and would wait for it in each block's first tile.
+    const ahead =
+      nest.step.loops[loop].rows && blockTerms * factors[0].strides[loop] * nest.bytesOf(factors[0]);
     builder.loop(start, end, 1, () => {
+      if (ahead) builder.prefetch({ base: pointers[0], offset: ahead });
       this.#addTerm(
         pointers.map((base) => ({ base, offset: 0 })),
         sums,
