@@ -66,6 +66,15 @@ describe("run", () => {
     expect(existsSync(path("out.csv"))).toBe(false);
   });
 
+  test("finds the optional eta columns however their words are joined", async () => {
+    const { path, read, write } = workspace();
+    await simulate("overlap-muons", path("stubs.csv"), { events: 20 });
+    write("spaced.csv", read("stubs.csv").replaceAll("Eta", " eta_"));
+    for (const name of ["stubs", "spaced"])
+      await run("overlap-muons", path(`${name}.csv`), path(`${name}-muons.csv`), { engine: "wasm" });
+    expect(read("spaced-muons.csv")).toBe(read("stubs-muons.csv"));
+  });
+
   test("refuses weights of another shape", () => {
     const { folder, write } = workspace();
     const weights = readWeights(shippedFile("weights", name));

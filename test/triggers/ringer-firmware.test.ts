@@ -125,3 +125,12 @@ test("the shipped design fits in 5,000 LUT sites and 50 ns", async () => {
   expect(estimate.lut).toBeLessThan(5000);
   expect(latencyNs).toBeLessThan(50);
 });
+
+test("electrons of a few TeV are accepted as those of the same shape at 200 GeV are", async () => {
+  const at = async (factor) => {
+    const rings = sample.rings.map((sum) => sum * factor);
+    const { accept } = await decide(shipped, { ...sample, rings, etGeV: sample.etGeV.map(() => 1000) });
+    return accept.filter((isAccepted, row) => isAccepted && sample.isSignal[row]).length;
+  };
+  expect((await at(100)) / (await at(6))).toBeCloseTo(1, 2);
+});

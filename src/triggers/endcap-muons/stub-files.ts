@@ -55,6 +55,12 @@ function checkStub([endcap, , site, ring]: Row, place: () => string): void {
   );
 }
 
+/** A tie between stubs goes to the earlier slot, and that must not be a matter of the file's order. */
+function byValues(left: Row, right: Row): number {
+  const at = left.findIndex((value, column) => value !== right[column]);
+  return at < 0 ? 0 : left[at] - right[at];
+}
+
 function sectorsOf(event: number, rows: readonly Row[]): Sector[] {
   const sectors = new Map<
     number,
@@ -75,7 +81,7 @@ function sectorsOf(event: number, rows: readonly Row[]): Sector[] {
     qOverPt,
     eta,
     d0Cm,
-  ] of rows) {
+  ] of rows.toSorted(byValues)) {
     const place = endcap > 0 ? sector : 6 + sector;
     const found = sectors.get(place) ?? { event, endcap, sector, stubs: [] };
     sectors.set(place, found);

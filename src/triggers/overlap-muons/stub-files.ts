@@ -29,7 +29,12 @@ function namesOf(letter: string, layer: number): Readonly<Record<"phi" | "bend" 
   return { phi: `${letter}${logical}`, bend: `${letter}${logical + 1}`, eta: `${letter}Eta${logical}` };
 }
 
-/** The columns of any of the files, by their names in lower case. */
+/** An eta column may be absent, so one spelt "A Eta0" or "a_eta_0" would otherwise be passed over in silence. */
+function keyOf(name: string): string {
+  return name.toLowerCase().replace(/[\s._-]/g, "");
+}
+
+/** The columns of any of the files, by their names in lower case and without marks between words. */
 export async function columnsIn(paths: Paths, { tree }: EventOptions): Promise<Map<string, string>> {
   const names = new Map<string, string>();
   for (const path of listSampleFiles(paths).files) {
@@ -40,7 +45,7 @@ export async function columnsIn(paths: Paths, { tree }: EventOptions): Promise<M
         "this is not a file of events",
         "Give a table of stubs, such as a .csv file.",
       );
-    for (const { name } of found.columns) names.set(name.toLowerCase(), name);
+    for (const { name } of found.columns) names.set(keyOf(name), name);
   }
   return names;
 }
@@ -52,7 +57,7 @@ function planColumns(
 ): Readonly<{ columns: string[]; stubs: StubColumns[] }> {
   const columns: string[] = [];
   const take = (name: string): number => {
-    const found = known.get(name.toLowerCase());
+    const found = known.get(keyOf(name));
     if (found !== undefined) return columns.push(found) - 1;
     throw new InputError(
       [paths].flat().join(", "),
@@ -72,7 +77,7 @@ function planColumns(
           layer,
           phi: take(phi),
           bend: layer < bendLayers ? take(bend) : -1,
-          eta: known.has(eta.toLowerCase()) ? take(eta) : -1,
+          eta: known.has(keyOf(eta)) ? take(eta) : -1,
         };
       }),
     );
@@ -127,7 +132,7 @@ export async function openStubs(
     features: (await recipeOf(options)).features,
     keep: options.keep,
     shard: options.shard,
-    extra: options.extra?.map((name) => known.get(name.toLowerCase()) ?? name),
+    extra: options.extra?.map((name) => known.get(keyOf(name)) ?? name),
     allowNonFinite: true,
     // Where a file holds stubs alone, a row of empty cells is an event with none.
     keepsEmptyRows: known.size === columns.length,

@@ -23,7 +23,7 @@ import {
   scoreFigures,
 } from "./figures.ts";
 import { printStudy } from "./page.ts";
-import { ringerProgram } from "./program.ts";
+import { type Design, ringerProgram } from "./program.ts";
 import { foldsOf, readSample, type StudySample, subset } from "./sample.ts";
 import { fitThresholds, type Threshold } from "./thresholds.ts";
 import { type Timing, timeSteps } from "./timing.ts";
@@ -57,7 +57,12 @@ const otherCutEfficiencies = [0.85, 0.9, 0.93, 0.98, 0.99];
 const testVectors = 1000;
 
 /** Real regions as the firmware's ports take them, for `verify --data` and `emulate`. */
-async function writeTestVectors(path: string, program: Program, sample: StudySample): Promise<void> {
+async function writeTestVectors(
+  path: string,
+  program: Program,
+  design: Design,
+  sample: StudySample,
+): Promise<void> {
   const { count } = sample.regions;
   const events = Math.min(testVectors, count);
   const rows = Array.from({ length: events }, (_, at) => Math.floor((at * count) / events));
@@ -65,7 +70,7 @@ async function writeTestVectors(path: string, program: Program, sample: StudySam
     path,
     program.inputs.map(({ name, shape }) => ({ name, shape })),
   );
-  writer.write({ events, tensors: portValues(subset(sample, rows)) });
+  writer.write({ events, tensors: portValues(subset(sample, rows), design) });
   writer.finish();
 }
 
@@ -118,7 +123,7 @@ export async function study(request: StudyRequest<Config>): Promise<StudyResult>
     target,
     onProgress: options.onProgress,
   });
-  await writeTestVectors(join(directory, "rings.npz"), program, sample);
+  await writeTestVectors(join(directory, "rings.npz"), program, design, sample);
 
   const { estimate, latencyCycles, latencyNs, ii } = report;
   const figuresOf = ({ name, score, fits }: Method): [string, Metrics["methods"][string]] => [

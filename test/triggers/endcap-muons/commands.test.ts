@@ -51,6 +51,17 @@ test("a muon in two sectors is written once, rows may be mixed, and cut stubs ar
   expect(warnings.join()).toContain("lost 2 stubs");
 });
 
+test("stubs that tie give one result in either order", async () => {
+  const { path, read, write } = workspace();
+  const rows = [...straight(1, 1, 3000), ...straight(1, 1, 3004), ...straight(1, 1, 2996)];
+  for (const [name, ordered] of Object.entries({ first: rows, second: rows.toReversed() }))
+    await run("endcap-muons", write("stubs.csv", [header, ...ordered].join("\n")), path(`${name}.csv`), {
+      engine: "wasm",
+    });
+  expect(records(read("first.csv"))).not.toEqual([]);
+  expect(read("second.csv")).toBe(read("first.csv"));
+});
+
 test.each([
   ["0,1,1,0,1,9000,30,0,6,1,0", /3.*a phi of 9000 is out of range.*0 to 8191/s],
   ["0,1,1,0,1,3000,30.5,0,6,1,0", /3.*a theta of 30.5 is out of range/s],
