@@ -22,6 +22,7 @@ type Source = (random: Random, feature: number) => number;
 type Errors = Readonly<{ rms: number; tail: number }>;
 
 const givenEvents = 20_000;
+const smallSamples = [2000, 256];
 const freshEvents = 200_000;
 const seeds = 10;
 const jetFormat = "fixed<16,6>";
@@ -117,11 +118,9 @@ async function calibrated(
   random: Random,
   source: Source,
   options: CalibrationOptions,
+  count = givenEvents,
 ): Promise<Errors & Readonly<{ program: Program; seconds: string }>> {
-  const [events, engine] = [
-    eventsFor(model, givenEvents, random, source),
-    createEngine({ engine: "wasm" }, false),
-  ];
+  const [events, engine] = [eventsFor(model, count, random, source), createEngine({ engine: "wasm" }, false)];
   const [{ program }, seconds] = await timed(() => calibrateModel(model, events, options, { engine }));
   const float = await createPredictor(model, { engine: "wasm", precision: "float64" });
   const fixed = await createEmulator(program, { engine: "wasm" });
@@ -151,14 +150,20 @@ function randomNetwork(random: Random, sizes: readonly number[]): Model {
 }
 
 async function hardSpectra(): Promise<void> {
-  const rows = [["Inputs", `Worst RMS error of ${seeds} networks`, "Worst tail error"]];
+  const heads = smallSamples.map((count) => `RMS error from ${count} events`);
+  const rows = [["Inputs", `Worst RMS error of ${seeds} networks`, "Worst tail error", ...heads]];
   for (const [name, [sizes, source]] of Object.entries(spectra)) {
-    const all: Errors[] = [];
-    for (let seed = 1000; seed < 1000 + seeds; seed++) {
-      const random = new Random(seed);
-      all.push(await calibrated(randomNetwork(random, sizes), random, source, {}));
+    const worst: Errors[] = [];
+    for (const count of [givenEvents, ...smallSamples]) {
+      const all: Errors[] = [];
+      for (let seed = 1000; seed < 1000 + seeds; seed++) {
+        const random = new Random(seed);
+        all.push(await calibrated(randomNetwork(random, sizes), random, source, {}, count));
+      }
+      worst.push(worstOf(all));
     }
-    rows.push([name, percent(worstOf(all).rms), percent(worstOf(all).tail)]);
+    const [{ rms, tail }, ...small] = worst;
+    rows.push([name, ...[rms, tail, ...small.map((errors) => errors.rms)].map(percent)]);
   }
   console.log(`${printTable(rows)}\n`);
 }

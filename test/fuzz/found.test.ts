@@ -52,8 +52,8 @@ test("NumPy text that is no Unicode gets the replacement character", async () =>
   expect(Object.values((await readColumns(path)).columns)[0].values).toEqual(["\ufffd"]);
 });
 
-test("thousands of cuts all apply", async () => {
-  const cut = Array.from({ length: 6000 }, (_, at) => `x != ${at}`);
+test("thousands of cuts all apply, with spaces of any kind", async () => {
+  const cut = Array.from({ length: 6000 }, (_, at) => `x\u00a0!= ${at}`);
   const sample = await openSample(workspace().write("x.csv", "x\n0\n5999\n6000\n"), {
     inputs: [],
     extra: ["x"],

@@ -99,7 +99,8 @@ export function parseExpression(text: string, place: string): Expression {
   if (text.length > maxLength) refuse(`it has over ${maxLength} characters`, 'Name its parts in "define".');
   let parsed: jsep.Expression;
   try {
-    parsed = jsep(text);
+    // Text that is pasted from a page has spaces that do not break.
+    parsed = jsep(text.replace(/"[^"]*"|'[^']*'|\s/g, (part) => (part.length > 1 ? part : " ")));
   } catch (error) {
     const reason = error instanceof RangeError ? "it is nested too deeply" : (error as Error).message;
     return refuse(reason, "Write an expression such as pt > 20 && abs(eta) < 2.4.");
