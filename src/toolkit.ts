@@ -3,11 +3,19 @@
 export { emulateShard } from "./api/emulate.ts";
 export { type Notice, tallied, warningsOf } from "./api/notices.ts";
 export { writingTask } from "./api/progress.ts";
-export { emulatorWarnings, openEvents, recipeOf, sampleNotices, sampleWarnings } from "./api/samples.ts";
-export { deltaPhi, deltaR } from "./events/features/functions.ts";
+export {
+  emulatorWarnings,
+  openEvents,
+  recipeOf,
+  repeatWarnings,
+  sampleNotices,
+  sampleWarnings,
+} from "./api/samples.ts";
+export { deltaPhi, deltaR, wrapPhi } from "./events/features/functions.ts";
 export { type Shard, stretchOf } from "./events/shard.ts";
 export type { EngineOptions } from "./host/engine.ts";
 export { listSampleFiles } from "./host/events-paths.ts";
+export type { EventWriter, OutputSpec, WriterOptions } from "./host/events-writer.ts";
 export { readBytes, readJson, readText, writeFileAtomically } from "./host/files.ts";
 export {
   earlierFiles,
@@ -41,7 +49,9 @@ export {
   emptyTally,
   type Proportion,
   proportion,
+  proportionOfCounts,
   scaled,
+  shareOf,
   type Tally,
 } from "./physics/proportion.ts";
 export { ResidualCounter } from "./physics/residuals.ts";
@@ -72,5 +82,8 @@ export { type Card, cards, paragraphs, plots, printPage, section, table } from "
 export { drawPlot, type Plot, type Point, type Series } from "./report/plot.ts";
 export { suggestNames, within } from "./tensor/errors.ts";
 export { bitLength } from "./tensor/integers.ts";
+export { byName, concatenated, groupBy, inChunks, upTo } from "./tensor/lists.ts";
+export { clamped, modulo, sigmoid } from "./tensor/reals.ts";
 export { parseJson } from "./tensor/schema.ts";
+export { sizeOf } from "./tensor/shape.ts";
 export { printTable } from "./tensor/table.ts";

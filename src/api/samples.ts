@@ -73,9 +73,13 @@ export function runBatch(runner: Runner, batch: SampleBatch, spare?: Results): R
 
 type SampleRecord = Pick<Sample, "repeated" | "counts">;
 
+export function repeatWarnings(repeated: readonly string[]): string[] {
+  return repeated.map((path) => `${path} is listed more than once, and was read once.`);
+}
+
 export function sampleNotices({ repeated, counts }: SampleRecord): Notice[] {
   return [
-    ...repeated.map((path) => `${path} is listed more than once, and was read once.`),
+    ...repeatWarnings(repeated),
     ...Object.entries(counts.objects).map(
       ([name, { truncated }]) =>
         tallied`${truncated} objects of ${name} passed their cut but were not among the leading ones.`,

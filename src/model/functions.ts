@@ -1,3 +1,4 @@
+import { sigmoid } from "../tensor/reals.ts";
 import { roundNumber } from "../tensor/rounding.ts";
 
 /** 1 - erf(x) for x of 2 or more, by Laplace's continued fraction. */
@@ -20,7 +21,6 @@ function normalBelow(x: number): number {
   return scaled <= -2 ? erfTail(-scaled) / 2 : (1 + erf(scaled)) / 2;
 }
 
-const sigmoid = (x: number): number => 1 / (1 + Math.exp(-x));
 const softplus = (x: number): number => Math.max(x, 0) + Math.log1p(Math.exp(-Math.abs(x)));
 
 export type UnaryFunction = (x: number, parameter: number) => number;

@@ -53,6 +53,27 @@ export function proportion(passed: Tally, all: Tally): Proportion {
   return { value, low: Math.min(low, value - deviation), high: Math.max(high, value + deviation), ...counts };
 }
 
+export function proportionOfCounts(passed: number, total: number): Proportion {
+  const unweighted = (count: number): Tally => ({ count, weight: count, square: count });
+  return proportion(unweighted(passed), unweighted(total));
+}
+
+/** The weighted share of `rows` rows that pass. Rows of weight 0 are left out. */
+export function shareOf(
+  rows: number,
+  passes: (row: number) => boolean,
+  weightOf: (row: number) => number = () => 1,
+): Proportion {
+  const [passed, all] = [emptyTally(), emptyTally()];
+  for (let row = 0; row < rows; row++) {
+    const weight = weightOf(row);
+    if (weight === 0) continue;
+    addWeight(all, weight);
+    if (passes(row)) addWeight(passed, weight);
+  }
+  return proportion(passed, all);
+}
+
 export function scaled(share: Proportion, factor: number): Proportion {
   return { ...share, value: share.value * factor, low: share.low * factor, high: share.high * factor };
 }

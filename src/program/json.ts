@@ -63,7 +63,7 @@ function fractionOf(text: string): Rational {
 }
 
 const index = z.int().min(0);
-export const integerSchema = z
+const integerSchema = z
   .union([z.int(), z.string().regex(/^-?\d{1,1300}$/)])
   .transform((value) => BigInt(value));
 const integers = listOf(integerSchema);

@@ -115,7 +115,7 @@ const rules: { [Op in Computed]: (node: NodeOf<Op>, operands: readonly Codes[]) 
   },
 };
 
-export function nodeValue(node: NodeOf<Computed>, operands: readonly Codes[]): Codes {
+function nodeValue(node: NodeOf<Computed>, operands: readonly Codes[]): Codes {
   const rule = rules[node.op] as (node: ProgramNode, operands: readonly Codes[]) => Codes;
   return rule(node, operands);
 }

@@ -37,7 +37,19 @@ export class Random {
   }
 
   normal(): number {
-    return Math.sqrt(-2 * Math.log(1 - this.uniform())) * Math.cos(2 * Math.PI * this.uniform());
+    return Math.sqrt(2 * this.exponential()) * Math.cos(2 * Math.PI * this.uniform());
+  }
+
+  /** With a mean of 1. */
+  exponential(): number {
+    return -Math.log(1 - this.uniform());
+  }
+
+  /** Its time grows with the mean. */
+  poisson(mean: number): number {
+    let count = -1;
+    for (let waited = 0; waited <= mean; count++) waited += this.exponential();
+    return count;
   }
 
   choice<Item>(items: readonly Item[]): Item {

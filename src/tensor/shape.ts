@@ -11,3 +11,8 @@ export function sameShape(left: Shape, right: Shape): boolean {
 export function describeShape(shape: Shape): string {
   return `[${shape.join(", ")}]`;
 }
+
+/** The length of a tensor's last axis, and 1 if it has no axes. */
+export function lastAxis({ shape }: Readonly<{ shape: Shape }>): number {
+  return shape.at(-1) ?? 1;
+}

@@ -2,6 +2,7 @@ import type { EngineName } from "../execute/types.ts";
 import { isQuantizer } from "../model/operations.ts";
 import type { Model } from "../model/types.ts";
 import { InputError, suggestNames } from "../tensor/errors.ts";
+import { concatenated } from "../tensor/lists.ts";
 import { Random } from "../tensor/random.ts";
 import { sizeOf } from "../tensor/shape.ts";
 import { checkEventCount, inBatches } from "./batches.ts";
@@ -127,7 +128,9 @@ export class Trainer {
     await this.#run("outputs", batches, (machine) => {
       for (const [at, place] of machine.plan.results.entries()) parts[at].push(...machine.parts(place));
     });
-    return Object.fromEntries(net.outputs.map(({ name }, at) => [name, joined(parts[at])]));
+    return Object.fromEntries(
+      net.outputs.map(({ name }, at) => [name, concatenated(Float64Array, parts[at])]),
+    );
   }
 
   /** Sets each tracked range to the extremes that these events reach in evaluation mode. */
@@ -287,14 +290,4 @@ export class Trainer {
     if (!ready && purpose !== "outputs")
       throw new InputError("the data", "there are no events to evaluate", "Check the cuts and the split.");
   }
-}
-
-function joined(parts: readonly Numbers[]): Float64Array {
-  const whole = new Float64Array(parts.reduce((length, part) => length + part.length, 0));
-  let filled = 0;
-  for (const part of parts) {
-    whole.set(part, filled);
-    filled += part.length;
-  }
-  return whole;
 }

@@ -1,7 +1,7 @@
 /** Tables with one row for each hit or stub, grouped by an event number. Rows may come in any order. */
 
 import { InputError, openSample, type Paths, type Sample } from "../index.ts";
-import { recipeOf, type Shard, stretchOf } from "../toolkit.ts";
+import { recipeOf, repeatWarnings, type Shard, stretchOf } from "../toolkit.ts";
 import type { SharedOptions } from "./types.ts";
 
 export type RowLayout = Readonly<{
@@ -98,7 +98,7 @@ export async function readEventRows(data: Paths, layout: RowLayout, options: Row
   return {
     eventCount: store.events.size,
     rowCount: store.rowCount,
-    warnings: repeated.map((path) => `${path} is listed more than once, and was read once.`),
+    warnings: repeatWarnings(repeated),
     *events() {
       for (const [event, { numbers }] of [...store.events].sort(([left], [right]) => left - right))
         yield [event, numbers];

@@ -4,3 +4,16 @@ import { z } from "zod";
 export function count(usual: number, least: number, most: number, meaning: string): z.ZodDefault<z.ZodInt> {
   return z.int().min(least).max(most).default(usual).describe(meaning);
 }
+
+/** The same for any number. */
+export function real(usual: number, least: number, most: number, meaning: string): z.ZodDefault<z.ZodNumber> {
+  return z.number().min(least).max(most).default(usual).describe(meaning);
+}
+
+export const languageList = z.array(z.enum(["verilog", "vhdl", "cpp"]));
+
+/** As the options of `compile`. */
+export const deviceFields = {
+  target: z.enum(["xilinx", "generic"]).default("xilinx").describe("Xilinx primitives, or portable RTL."),
+  part: z.string().default("VU13P").describe("The FPGA, for capacities and delays."),
+};

@@ -2,7 +2,7 @@
 
 import type { RowTable } from "../../host/row-table.ts";
 import { Moments } from "../../physics/moments.ts";
-import { addWeight, emptyTally, proportion } from "../../physics/proportion.ts";
+import { addWeight, emptyTally, proportion, proportionOfCounts } from "../../physics/proportion.ts";
 import { areaUnderCurve, type Estimate, type ScoredChunk, scanScores } from "../../physics/scan.ts";
 import type { ChangedDecisions, Curve, CurveName, Evaluation } from "../../report/evaluation.ts";
 import { columnOf } from "./collect.ts";
@@ -53,10 +53,6 @@ export function measureClasses(
   };
 }
 
-function shareOfRows(count: number, { rows }: RowTable): ChangedDecisions["share"] {
-  return proportion({ count, weight: count, square: count }, { count: rows, weight: rows, square: rows });
-}
-
 export function changedAtThreshold(table: RowTable, fixedCut: number, floatCut: number): ChangedDecisions {
   let [gained, lost] = [0, 0];
   for (const [fixed, float] of table.chunks("fixed", "float")) {
@@ -65,7 +61,7 @@ export function changedAtThreshold(table: RowTable, fixedCut: number, floatCut: 
       if (fixed[row] < fixedCut && float[row] >= floatCut) lost++;
     }
   }
-  return { by: "threshold", share: shareOfRows(gained + lost, table), gained, lost };
+  return { by: "threshold", share: proportionOfCounts(gained + lost, table.rows), gained, lost };
 }
 
 export function changedWinners(table: RowTable, count: number): ChangedDecisions {
@@ -75,7 +71,7 @@ export function changedWinners(table: RowTable, count: number): ChangedDecisions
     for (let row = 0; row < fixed[0].length; row++)
       if (winnerAt(fixed, row) !== winnerAt(float, row)) changed++;
   }
-  return { by: "highest output", share: shareOfRows(changed, table) };
+  return { by: "highest output", share: proportionOfCounts(changed, table.rows) };
 }
 
 /** Over pairs of columns: `fixedColumns[i]` minus `floatColumns[i]`. */

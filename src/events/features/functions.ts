@@ -18,6 +18,11 @@ export function deltaPhi(left: number, right: number): number {
   return difference - 2 * Math.PI * Math.floor(difference / (2 * Math.PI) + 0.5);
 }
 
+/** The same direction, from -π up to π. */
+export function wrapPhi(phi: number): number {
+  return phi >= -Math.PI && phi < Math.PI ? phi : deltaPhi(phi, 0);
+}
+
 export function deltaR(eta1: number, phi1: number, eta2: number, phi2: number): number {
   return Math.sqrt((eta1 - eta2) ** 2 + deltaPhi(phi1, phi2) ** 2);
 }

@@ -1,5 +1,5 @@
 import type { NodeOf, ProgramNode } from "../../program/types.ts";
-import { sizeOf } from "../../tensor/shape.ts";
+import { lastAxis, sizeOf } from "../../tensor/shape.ts";
 import { lowerGraph } from "../lanes/graph.ts";
 import { largestPositions, reduce } from "../lanes/scan.ts";
 import { constant, converted, type Tensor } from "../lanes/tensor.ts";
@@ -30,8 +30,6 @@ type Context = Readonly<{
   operands: readonly Tensor[];
   live: () => Tensor[];
 }>;
-
-const lastAxis = ({ shape }: ProgramNode): number => shape[shape.length - 1];
 
 /** A loop whose body works on fixed memory, so that code and working set are those of one slice. */
 function lowerMap({ body, shape, ranges }: NodeOf<"map">, { tile, operands, live }: Context): Tensor {

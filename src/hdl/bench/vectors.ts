@@ -51,7 +51,7 @@ export function topUnit({ program }: Timed): Unit {
 }
 
 /** Element 0 goes into the lowest bits. Halving keeps the work near linear for very wide ports. */
-export function packCodes(codes: readonly bigint[], bits: number, start = 0, end = codes.length): bigint {
+function packCodes(codes: readonly bigint[], bits: number, start = 0, end = codes.length): bigint {
   if (end - start <= 1) return BigInt.asUintN(bits, codes[start] ?? 0n);
   const middle = (start + end) >> 1;
   return (

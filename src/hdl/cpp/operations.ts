@@ -1,5 +1,6 @@
 import type { BinaryKind, NodeOf, Operation, ProgramNode } from "../../program/types.ts";
 import type { Rounding } from "../../tensor/rounding.ts";
+import { lastAxis } from "../../tensor/shape.ts";
 import { indent } from "../text.ts";
 import {
   assign,
@@ -50,7 +51,6 @@ const roundingBias: Record<Exclude<Rounding, "floor">, string> = {
 };
 
 const widestOf = (...arrays: readonly Elements[]): number => Math.max(...arrays.map(({ bits }) => bits));
-const lastAxis = ({ shape }: ProgramNode): number => shape.at(-1) ?? 1;
 const rowsOf = ({ shape }: ProgramNode): number =>
   shape.slice(0, -1).reduce((rows, length) => rows * length, 1);
 /** Extra bits that hold every partial sum of so many terms. */

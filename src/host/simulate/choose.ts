@@ -10,7 +10,7 @@ import type { Sources } from "./sources.ts";
 import { isOnPath } from "./tools.ts";
 import { simulateWithYosys } from "./yosys-simulator.ts";
 
-export const simulatorNames = ["verilator", "icarus", "yosys"] as const;
+const simulatorNames = ["verilator", "icarus", "yosys"] as const;
 export type SimulatorName = (typeof simulatorNames)[number];
 
 type Simulator = Readonly<{

@@ -148,7 +148,7 @@ const tablesSchema = z.strictObject({
     .describe("Multiplies the number of changes that are tried, and so the time."),
 });
 
-export const trainSchema = z
+const trainSchema = z
   .strictObject({
     $schema: z.string().optional(),
     name: text.default("model").describe("For the report and the ONNX graph."),

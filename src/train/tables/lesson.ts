@@ -4,6 +4,7 @@
  */
 
 import type { Random } from "../../tensor/random.ts";
+import { sigmoid } from "../../tensor/reals.ts";
 import type { Teacher } from "./teacher.ts";
 
 /** `rows` are in random order. With `isLogit`, the teacher is a classifier. */
@@ -76,8 +77,6 @@ export function partOf(lesson: Lesson, count: number, random: Random): Lesson {
   const part = (values: Float32Array): Float32Array => values.subarray(first, first + count);
   return { ...lesson, columns: columns.map(part), targets: part(targets) };
 }
-
-const sigmoid = (logit: number): number => 1 / (1 + Math.exp(-logit));
 
 /** Weights of about 1, with which the squared error has the gradient of the cross-entropy against the teacher. */
 export function errorWeights({ targets, isLogit }: Lesson, residual: Float32Array): Float32Array {

@@ -115,13 +115,6 @@ export function mainLayerOf({ layers, mainLayer }: Geometry): number {
   return layers.findIndex(({ name }) => name === mainLayer);
 }
 
-export function binCount({
-  etEdgesGeV,
-  etaEdges,
-}: Readonly<Record<"etEdgesGeV" | "etaEdges", readonly number[]>>): number {
-  return (etEdgesGeV.length - 1) * (etaEdges.length - 1);
-}
-
 /** Whether a part of a config is the one that stored weights were made for. */
 export function areSame(left: unknown, right: unknown): boolean {
   return JSON.stringify(left) === JSON.stringify(right);

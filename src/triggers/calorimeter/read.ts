@@ -64,8 +64,8 @@ function checkLists({ files, kept }: Sample, names: readonly string[]): void {
 }
 
 function pointAtConfig(error: unknown): never {
-  if (!(error instanceof InputError && error.remedy.includes("nearest names"))) throw error;
-  throw new InputError(error.place, error.reason, `${error.remedy} ${columnsRemedy}`);
+  if (!(error instanceof InputError && error.kind === "columns")) throw error;
+  throw new InputError(error.place, error.reason, `${error.remedy} ${columnsRemedy}`, error.kind);
 }
 
 export async function openRegions(

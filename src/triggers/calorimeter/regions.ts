@@ -1,5 +1,7 @@
 /** Calorimeter regions in memory, as flat arrays in GeV and radians. */
 
+import { concatenated } from "../../toolkit.ts";
+
 /** Region r has the cells from offsets[r] up to offsets[r + 1]. `layer` indexes the geometry's layers. */
 export type Cells = Readonly<{
   offsets: Int32Array;
@@ -24,23 +26,7 @@ export type Regions = Readonly<{
 /** The layer of cells that the geometry ignores. */
 export const noLayer = 255;
 
-/** A difference of two azimuths, brought into -π to π. */
-export function wrapPhi(difference: number): number {
-  if (difference >= -Math.PI && difference <= Math.PI) return difference;
-  return difference - 2 * Math.PI * Math.round(difference / (2 * Math.PI));
-}
-
 type Numbers = Uint8Array | Float32Array | Float64Array;
-
-function joined<List extends Numbers>(kind: new (length: number) => List, pieces: readonly List[]): List {
-  const all = new kind(pieces.reduce((length, piece) => length + piece.length, 0));
-  let at = 0;
-  for (const piece of pieces) {
-    all.set(piece, at);
-    at += piece.length;
-  }
-  return all;
-}
 
 /** The given rows of an array that has `width` values in each. */
 export function pickRows<List extends Numbers>(values: List, rows: ArrayLike<number>, width = 1): List {
@@ -62,9 +48,9 @@ export function pickRegions(
   rows: readonly number[],
 ): Regions {
   const pickCells = <List extends Numbers>(kind: new (length: number) => List, values: List): List =>
-    joined(
+    concatenated(
       kind,
-      rows.map((row) => values.subarray(cells.offsets[row], cells.offsets[row + 1]) as List),
+      rows.map((row) => values.subarray(cells.offsets[row], cells.offsets[row + 1])),
     );
   return {
     count: rows.length,
@@ -88,7 +74,7 @@ export function joinRegions(parts: readonly Regions[]): Regions {
   const join = <List extends Numbers>(
     kind: new (length: number) => List,
     of: (part: Regions) => List,
-  ): List => joined(kind, parts.map(of));
+  ): List => concatenated(kind, parts.map(of));
   const lengths = parts.flatMap(({ count, cells: { offsets } }) =>
     Array.from({ length: count }, (_, row) => offsets[row + 1] - offsets[row]),
   );

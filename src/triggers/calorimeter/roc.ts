@@ -4,7 +4,6 @@ import {
   areaUnderCurve,
   type Estimate,
   edgesToDraw,
-  Moments,
   type Point,
   type Scan,
   scanScores,
@@ -59,11 +58,4 @@ export class Roc {
       falseAlarm: background.weight[edge] / background.weight[0],
     };
   }
-}
-
-/** The mean of one figure from each fold, with its standard error. */
-export function meanOfFolds(values: readonly number[]): Estimate {
-  const moments = new Moments();
-  for (const value of values) moments.add(value);
-  return { value: moments.mean.value, error: moments.deviation.value / Math.sqrt(values.length - 1) };
 }

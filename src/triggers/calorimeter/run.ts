@@ -1,5 +1,5 @@
-import { createEventWriter } from "../../index.ts";
 import { writingTask } from "../../toolkit.ts";
+import { writeEvents } from "../output.ts";
 import type { Findings, RunRequest } from "../types.ts";
 import type { RegionConfig } from "./config.ts";
 import { openRegions, type ReadOptions } from "./read.ts";
@@ -17,6 +17,12 @@ const outputs = [
   { name: "accept", shape: [], type: "uint8" },
 ] as const;
 
+export function countOf(values: ArrayLike<number>, holds: (value: number) => boolean): number {
+  let count = 0;
+  for (let at = 0; at < values.length; at++) if (holds(values[at])) count++;
+  return count;
+}
+
 /** Writes `score` and `accept` for every region, in the order of the files. */
 export async function writeDecisions(
   { config, data, out, options }: RunRequest<RegionConfig>,
@@ -24,22 +30,17 @@ export async function writeDecisions(
   reading: Pick<ReadOptions, "extra" | "sums"> = {},
 ): Promise<Findings> {
   const sample = await openRegions(data, config, { ...options, ...reading });
-  const writer = await createEventWriter(out, outputs, { kept: sample.kept, inputs: [data].flat() });
+
   const totals: Record<string, number> = { Regions: 0, accepted: 0 };
-  try {
+  await writeEvents(out, outputs, { kept: sample.kept, inputs: [data].flat() }, async (write) => {
     for await (const { regions, kept, progress } of sample.batches()) {
       const { score, accept, counts } = decide(regions);
-      writer.write({ events: regions.count, tensors: [score, accept], kept });
+      await write({ events: regions.count, tensors: [score, accept], kept });
       totals.Regions += regions.count;
       for (let row = 0; row < regions.count; row++) totals.accepted += accept[row];
       for (const [label, count] of Object.entries(counts ?? {})) totals[label] = (totals[label] ?? 0) + count;
       options.onProgress?.({ task: writingTask, share: progress });
-      // Reading is synchronous, so an interrupt gets its turn only here.
-      await new Promise(setImmediate);
     }
-    writer.finish();
-  } finally {
-    writer.abort();
-  }
+  });
   return { counts: totals, warnings: sample.notices() };
 }

@@ -50,18 +50,3 @@ export async function openChain(
     },
   };
 }
-
-/** Enough events at a time for the emulators to be quick, and few enough to take little memory. */
-export function* inBatches<Event extends Readonly<{ hits: readonly Hit[] }>>(
-  events: Iterable<Event>,
-): Iterable<Event[]> {
-  let [batch, hits]: [Event[], number] = [[], 0];
-  for (const event of events) {
-    batch.push(event);
-    hits += event.hits.length + 1;
-    if (hits < 20_000) continue;
-    yield batch;
-    [batch, hits] = [[], 0];
-  }
-  if (batch.length > 0) yield batch;
-}

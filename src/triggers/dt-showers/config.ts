@@ -1,8 +1,5 @@
 import { z } from "zod";
-import { count } from "../fields.ts";
-
-const real = (most: number, usual: number, text: string): z.ZodDefault<z.ZodNumber> =>
-  z.number().min(0).max(most).default(usual).describe(text);
+import { count, real } from "../fields.ts";
 
 const link = z.strictObject({
   hitsPerBx: count(8, 1, 16, "What one link carries. Superlayers 1 and 3 share a link; 2 has its own."),
@@ -11,10 +8,10 @@ const link = z.strictObject({
 });
 
 const stubs = z.strictObject({
-  residualCm2: real(10, 0.01, "The largest sum of squared residuals in one superlayer."),
-  pairResidualCm2: real(10, 0.1, "The same, for a stub through superlayers 1 and 3."),
-  pairTimeNs: real(400, 25, "Stubs of superlayers 1 and 3 pair up if their times differ by no more."),
-  confirmCm: real(10, 1, "How near a stub's extension two hits of the other superlayer must lie."),
+  residualCm2: real(0.01, 0, 10, "The largest sum of squared residuals in one superlayer."),
+  pairResidualCm2: real(0.1, 0, 10, "The same, for a stub through superlayers 1 and 3."),
+  pairTimeNs: real(25, 0, 400, "Stubs of superlayers 1 and 3 pair up if their times differ by no more."),
+  confirmCm: real(1, 0, 10, "How near a stub's extension two hits of the other superlayer must lie."),
 });
 
 const filter = z.strictObject({
@@ -36,8 +33,8 @@ const filter = z.strictObject({
 });
 
 const simulation = z.strictObject({
-  noiseHits: real(10_000, 20, "The mean number of random hits in the barrel, in the 1 µs of an event."),
-  decayShare: real(1, 0.2, "The share of events with a long-lived particle in place of a muon."),
+  noiseHits: real(20, 0, 10_000, "The mean number of random hits in the barrel, in the 1 µs of an event."),
+  decayShare: real(0.2, 0, 1, "The share of events with a long-lived particle in place of a muon."),
 });
 
 export const dtConfigSchema = z.strictObject({

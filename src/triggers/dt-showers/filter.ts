@@ -1,7 +1,7 @@
 /** The twelve boards of the Barrel Filter: deals stubs and showers to its Programs, and removes duplicates. */
 
 import { openEmulator } from "../../index.ts";
-import type { EngineOptions } from "../../toolkit.ts";
+import { type EngineOptions, groupBy, modulo } from "../../toolkit.ts";
 import type { DtConfig } from "./config.ts";
 import {
   acrossSector,
@@ -10,11 +10,9 @@ import {
   type Detector,
   facingSector,
   globalPoint,
-  modulo,
   sectorCount,
   wirePosition,
 } from "./geometry.ts";
-import { groupBy } from "./link.ts";
 import { planeIndex, planesOf, showerMatcher, stubPorts } from "./matcher.ts";
 import { nearbyShowers, phiCodes } from "./nearby.ts";
 import { Pairings, type Slot } from "./pairings.ts";

@@ -1,6 +1,7 @@
 /** The shower finder: one step for each bunch crossing of one link. */
 
 import { type Program, ProgramBuilder, type Signal } from "../../index.ts";
+import { bitLength } from "../../toolkit.ts";
 import { type DtConfig, dtDefaults } from "./config.ts";
 import { crossingsPerOrbit } from "./geometry.ts";
 import { mostHitsPerWire } from "./link.ts";
@@ -20,7 +21,7 @@ type Crossing = Readonly<{ wire: Signal; isOwn: Signal }>;
 type Controls = Readonly<{ bx: Signal; threshold: Signal; rearm: Signal }>;
 type Primitives = Readonly<Record<"found" | "firstBx" | "nHits" | "minWire" | "maxWire" | "profile", Signal>>;
 
-const bitsFor = (most: number): number => most.toString(2).length;
+const bitsFor = (most: number): number => bitLength(BigInt(most));
 
 function settled({
   link = dtDefaults.link,
@@ -97,7 +98,7 @@ function findShowers(
 type Span = Readonly<{ isHit: Signal; first: Signal; last: Signal; wires: number }>;
 
 /** Joins spans in fours, since a LUT can choose among four. */
-function joined(builder: ProgramBuilder, { isHit, first, last, wires }: Span): Span {
+function inWiderSpans(builder: ProgramBuilder, { isHit, first, last, wires }: Span): Span {
   const [rows, length] = isHit.shape;
   const inFours = (signal: Signal): Signal =>
     (length % 4 === 0
@@ -128,7 +129,7 @@ function extremes(builder: ProgramBuilder, profile: Signal): Signal[] {
   const [rows] = profile.shape;
   const isHit = builder.concat([builder.constant(0, [rows, 1]), profile.notEqual(0)], -1);
   let span: Span = { isHit, first: isHit, last: isHit, wires: 1 };
-  while (span.isHit.shape[1] > 1) span = joined(builder, span);
+  while (span.isHit.shape[1] > 1) span = inWiderSpans(builder, span);
   return [span.first.at(0, -1), span.last.at(0, -1)];
 }
 

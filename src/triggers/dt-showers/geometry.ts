@@ -150,7 +150,3 @@ export function globalPoint(chamber: Chamber, x: number, z: number): [x: number,
   const [out, across] = [chamber.radius - z, acrossSector(chamber, x)];
   return [out * Math.cos(angle) - across * Math.sin(angle), out * Math.sin(angle) + across * Math.cos(angle)];
 }
-
-export function modulo(value: number, period: number): number {
-  return ((value % period) + period) % period;
-}

@@ -1,5 +1,6 @@
 /** The links from a chamber's front end to its trigger board: hot wires, capacity and waiting time. */
 
+import { groupBy } from "../../toolkit.ts";
 import type { DtConfig } from "./config.ts";
 import { type Chamber, crossingNs } from "./geometry.ts";
 
@@ -18,17 +19,6 @@ export type Transfer<Kind extends Hit = Hit> = Readonly<{
   /** The crossing of the latest hit, sent or not. */
   lastBx: number;
 }>;
-
-export function groupBy<Item, Key>(items: Iterable<Item>, keyOf: (item: Item) => Key): Map<Key, Item[]> {
-  const groups = new Map<Key, Item[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
-  }
-  return groups;
-}
 
 /** Times are rounded, so many are equal. The cell then decides, since the order of a file's rows must not. */
 function inReadoutOrder(left: Hit, right: Hit): number {

@@ -7,6 +7,7 @@
  */
 
 import { type Program, ProgramBuilder, type Signal } from "../../index.ts";
+import { clamped } from "../../toolkit.ts";
 import { barrel, type Chamber, type Detector, sectorAngle } from "./geometry.ts";
 
 /** One step tries the stubs of one sector against showers of the same wheel. */
@@ -52,7 +53,7 @@ export function planeIndex(planes: readonly Plane[], chamber: Chamber, sl: numbe
 /** The values for the ports `intercept` and `slope`, of a line with `slope` = d(across) / d(radius). */
 export function stubPorts(across: number, radius: number, slope: number): [intercept: number, slope: number] {
   // Turning the line about the stub, rather than about the reference, keeps the rounding's lever short.
-  const rounded = Math.max(-mostSlope, Math.min(mostSlope, Math.round(slope / slopeUnit))) * slopeUnit;
+  const rounded = clamped(Math.round(slope / slopeUnit), -mostSlope, mostSlope) * slopeUnit;
   return [across + rounded * (referenceCm - radius), rounded];
 }
 
@@ -67,7 +68,7 @@ function turnShowers(
   const isBack = perEnd(turn.less(0));
   const tabulated = (cm: (radius: number, angle: number) => number): Signal =>
     perEnd(builder.concat([plane.toBits(4), turn.toBits(3)], -1).fromBits()).lookup((code) => {
-      const sectors = Math.max(-mostTurn, Math.min(mostTurn, ((code >> 4) ^ 4) - 4));
+      const sectors = clamped(((code >> 4) ^ 4) - 4, -mostTurn, mostTurn);
       return Math.round(cm((planes[code % 16] ?? planes[0]).radius, sectors * sectorAngle) / unitCm);
     });
   // Turns are by 30 or 60 degrees, so sines and cosines are a half and the root of 3/4, taken as 887/1024.

@@ -1,6 +1,6 @@
 /** Scores the trigger against the truth of a sample. */
 
-import { binOf, type Proportion, proportion } from "../../toolkit.ts";
+import { binOf, byName, type Proportion, proportionOfCounts } from "../../toolkit.ts";
 import type { SharedOptions } from "../types.ts";
 import { type Chain, type Decision, openChain } from "./chain.ts";
 import type { DtConfig } from "./config.ts";
@@ -66,15 +66,6 @@ export type Measurement = Readonly<{
 /** An event to draw, and the shower to draw it around. */
 export type Exhibit = Readonly<{ index: number; decision: Decision; shower: Shower }>;
 
-function shareOf(passed: number, total: number): Proportion {
-  const tally = (count: number): Parameters<typeof proportion>[0] => ({
-    count,
-    weight: count,
-    square: count,
-  });
-  return proportion(tally(passed), tally(total));
-}
-
 function isMuonStub({ muon }: TruthEvent, stub: Stub): boolean {
   const line = muon.get(stub.chamber);
   if (!line || stub.sl === 2 || stub.bx !== 0) return false;
@@ -82,10 +73,6 @@ function isMuonStub({ muon }: TruthEvent, stub: Stub): boolean {
     Math.abs(stub.x - lineAt(line, stub.z)) <= muonStubLimits.positionCm &&
     Math.abs(stub.slope - line.slope) <= muonStubLimits.slope
   );
-}
-
-function byName<Value>(make: (name: ShareName) => Value): Record<ShareName, Value> {
-  return Object.fromEntries(shareNames.map((name) => [name, make(name)])) as Record<ShareName, Value>;
 }
 
 class Scorer {
@@ -97,7 +84,7 @@ class Scorer {
     ...{ showers: 0, phiStubs: 0, thetaStubs: 0, matches: 0, duplicates: 0 },
   };
   /** [passed, total] for the whole sample, and then for each bin. */
-  readonly #shares = byName(() => momentumEdgesGeV.map(() => [0, 0]));
+  readonly #shares = byName(shareNames, () => momentumEdgesGeV.map(() => [0, 0]));
   #exhibitMerit = 0;
 
   constructor(chain: Chain, threshold: number) {
@@ -132,17 +119,19 @@ class Scorer {
     const counts = this.#counts;
     const scan = [...this.#scan].map(([threshold, { tp, fp, tn, fn }]) => ({
       ...{ threshold, tp, fp, tn, fn },
-      accuracy: shareOf(tp + tn, tp + fp + tn + fn),
-      precision: shareOf(tp, tp + fp),
-      recall: shareOf(tp, tp + fn),
+      accuracy: proportionOfCounts(tp + tn, tp + fp + tn + fn),
+      precision: proportionOfCounts(tp, tp + fp),
+      recall: proportionOfCounts(tp, tp + fn),
     }));
-    const shares = byName((name) => this.#shares[name].map(([passed, total]) => shareOf(passed, total)));
+    const shares = byName(shareNames, (name) =>
+      this.#shares[name].map(([passed, total]) => proportionOfCounts(passed, total)),
+    );
     return {
       counts,
       primitivesPerStub: counts.showers / (counts.phiStubs + counts.thetaStubs),
       scan,
-      overall: byName((name) => shares[name][0]),
-      byMomentum: byName((name) => shares[name].slice(1)),
+      overall: byName(shareNames, (name) => shares[name][0]),
+      byMomentum: byName(shareNames, (name) => shares[name].slice(1)),
     };
   }
 

@@ -1,6 +1,7 @@
 /** Runs a Program that tries each of a few things against each of a few others, on lists of any length. */
 
 import type { Emulator } from "../../index.ts";
+import { sizeOf } from "../../toolkit.ts";
 
 /** `ports` has a number, or a few, for each of the input ports that describe the item. */
 export type Slot<Item> = Readonly<{ item: Item; ports: readonly (number | readonly number[])[] }>;
@@ -60,7 +61,7 @@ export class Pairings<Row, Column> {
   }
 
   #inputsOf(steps: readonly Step<Row, Column>[]): Float64Array[] {
-    const sizes = this.#emulator.inputs.map(({ shape }) => shape.reduce((size, length) => size * length));
+    const sizes = this.#emulator.inputs.map(({ shape }) => sizeOf(shape));
     const tensors = sizes.map((size) => new Float64Array(size * steps.length));
     const fill = (slots: readonly Slot<unknown>[], step: number, firstPort: number): void => {
       for (const [slot, { ports }] of slots.entries()) {

@@ -1,11 +1,14 @@
-import { InputError } from "../../index.ts";
-import { type Notice, tallied } from "../../toolkit.ts";
+import { inChunks, type Notice, tallied, writingTask } from "../../toolkit.ts";
+import { refuseKeep, writeRows } from "../output.ts";
 import type { Findings, RunRequest } from "../types.ts";
-import { inBatches, openChain } from "./chain.ts";
+import { openChain } from "./chain.ts";
 import type { DtConfig } from "./config.ts";
 import { barrel } from "./geometry.ts";
 import { readHits } from "./hit-files.ts";
-import { runTables, writeRows } from "./tables.ts";
+import { runTables } from "./tables.ts";
+
+/** Enough at a time for the emulators to be quick, and few enough to take little memory. */
+const batchHits = 20_000;
 
 export function lossNotices(dropped: number, tooLate: number): Notice[] {
   return [
@@ -14,22 +17,22 @@ export function lossNotices(dropped: number, tooLate: number): Notice[] {
   ];
 }
 
-export async function runDt({ config, data, out, options }: RunRequest<DtConfig>): Promise<Findings> {
-  if (options.keep?.length)
-    throw new InputError("--keep", "a row of the output stands for many hits", 'Join the tables on "event".');
+export async function runDt(request: RunRequest<DtConfig>): Promise<Findings> {
+  const { config, data, out, options } = request;
+  refuseKeep(request, "a row of the output stands for many hits");
   const table = await readHits(data, options);
   const chain = await openChain(barrel, config, { engine: options.engine, only: config.output });
   const layout = runTables[config.output];
   let [done, hot, dropped] = [0, 0, 0];
   function* rows(): Iterable<number[][]> {
-    for (const events of inBatches(table.events())) {
+    for (const events of inChunks(table.events(), batchHits, ({ hits }) => hits.length + 1)) {
       const decisions = chain.decide(events.map(({ hits }) => hits));
       for (const transfer of decisions.flatMap(({ transfers }) => transfers)) {
         hot += transfer.hot.length;
         dropped += transfer.dropped.length;
       }
       done += events.length;
-      options.onProgress?.({ task: "Running events", share: done / table.eventCount });
+      options.onProgress?.({ task: writingTask, share: done / table.eventCount });
       yield decisions.flatMap((decision, at) =>
         layout.rowsOf(decision).map((row) => [events[at].event, ...row]),
       );

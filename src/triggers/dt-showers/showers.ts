@@ -1,10 +1,10 @@
 /** Plays events through the finder's emulator, one superlayer after another. */
 
 import { type Emulator, openEmulator } from "../../index.ts";
-import type { EngineOptions } from "../../toolkit.ts";
+import { type EngineOptions, modulo } from "../../toolkit.ts";
 import type { DtConfig } from "./config.ts";
 import { showerFinder } from "./finder.ts";
-import { type Chamber, crossingsPerOrbit, modulo } from "./geometry.ts";
+import { type Chamber, crossingsPerOrbit } from "./geometry.ts";
 import type { Transfer } from "./link.ts";
 import { Steps, streamsOf } from "./streams.ts";
 

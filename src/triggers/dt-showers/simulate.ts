@@ -4,7 +4,9 @@
  */
 
 import { Random } from "../../index.ts";
+import { writingTask } from "../../toolkit.ts";
 import { blocksOf } from "../blocks.ts";
+import { writeRows } from "../output.ts";
 import type { Findings, SimulateRequest } from "../types.ts";
 import type { DtConfig } from "./config.ts";
 import {
@@ -18,7 +20,7 @@ import {
   wirePosition,
 } from "./geometry.ts";
 import { type Line, lineAt } from "./stub-fit.ts";
-import { hitLayout, hitRow, writeRows } from "./tables.ts";
+import { hitLayout, hitRow } from "./tables.ts";
 import { type TruthEvent, type TruthHit, truthColumns } from "./truth.ts";
 
 const collisionNs = collisionBx * crossingNs;
@@ -69,16 +71,13 @@ class EventMaker {
 
   make({ noiseHits, decayShare }: DtConfig["simulation"]): TruthEvent {
     const made = this.#random.uniform() < decayShare ? this.#decay() : this.#muon();
-    for (let wait = this.#exponential(); wait < noiseHits; wait += this.#exponential()) this.#noise();
+    for (let wait = this.#random.exponential(); wait < noiseHits; wait += this.#random.exponential())
+      this.#noise();
     return { ...made, hits: [...this.#hits.values()].sort((left, right) => left.time - right.time) };
   }
 
   #between([low, high]: readonly number[]): number {
     return low + (high - low) * this.#random.uniform();
-  }
-
-  #exponential(): number {
-    return -Math.log(1 - this.#random.uniform());
   }
 
   #passages(radius: number, bending: number): Passage[] {
@@ -94,7 +93,7 @@ class EventMaker {
     for (const through of passages) {
       this.#track(through);
       if (this.#random.uniform() < model.showerChance[0] + model.showerChance[1] * decades)
-        this.#shower(through, model.muonShower.hits * this.#exponential(), model.muonShower.widthCm);
+        this.#shower(through, model.muonShower.hits * this.#random.exponential(), model.muonShower.widthCm);
     }
     return { momentumGeV, muon: new Map(passages.map(({ chamber, phi }) => [chamber, phi])) };
   }
@@ -105,7 +104,7 @@ class EventMaker {
     const reached = this.#passages(radius, 0)
       .filter(({ chamber }) => chamber.radius > radius)
       .sort((left, right) => left.chamber.radius - right.chamber.radius);
-    const size = hits * (0.5 + this.#exponential());
+    const size = hits * (0.5 + this.#random.exponential());
     for (const [depth, through] of reached.slice(0, stations).entries())
       this.#shower(through, size / 2 ** depth, widthCm);
     return { momentumGeV: 0, muon: new Map() };
@@ -123,7 +122,11 @@ class EventMaker {
   /** `hits` is the mean for a superlayer. */
   #shower({ chamber, phi, theta }: Passage, hits: number, widthCm: number): void {
     for (const [at, layers] of chamber.layers.entries()) {
-      for (let wait = this.#exponential(); layers.length > 0 && wait < hits; wait += this.#exponential()) {
+      for (
+        let wait = this.#random.exponential();
+        layers.length > 0 && wait < hits;
+        wait += this.#random.exponential()
+      ) {
         const layer = this.#random.integer(1, 4);
         const x = lineAt(at === 1 ? theta : phi, layers[layer - 1].z) + widthCm * this.#random.normal();
         this.#deposit(chamber, at + 1, layer, x, 11);
@@ -181,7 +184,7 @@ export async function simulateDt(request: SimulateRequest<DtConfig>): Promise<Fi
         event.hits.map((hit) => [first + at, ...hitRow(hit), ...truthRow(event, hit)]),
       );
       events += count;
-      options.onProgress?.({ task: "Running events", share: progress });
+      options.onProgress?.({ task: writingTask, share: progress });
     }
   }
   const layout = { columns: [...hitLayout, ...truthColumns], reals: truthColumns.slice(2) };

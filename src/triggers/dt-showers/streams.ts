@@ -1,8 +1,9 @@
 /** Lays the superlayers of many events end to end, as one stream of crossings for the finder. */
 
 import type { Batch } from "../../index.ts";
+import { modulo } from "../../toolkit.ts";
 import type { DtConfig } from "./config.ts";
-import { crossingsPerOrbit, modulo } from "./geometry.ts";
+import { crossingsPerOrbit } from "./geometry.ts";
 import type { Transfer } from "./link.ts";
 
 type Window = Pick<DtConfig, "link" | "windowBx">;

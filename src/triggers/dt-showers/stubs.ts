@@ -1,8 +1,9 @@
 /** The Analytical Method's search for stubs among the hits of one chamber. */
 
+import { groupBy } from "../../toolkit.ts";
 import { type DtConfig, dtDefaults } from "./config.ts";
 import { barrel, cellWidthCm, wirePosition } from "./geometry.ts";
-import { groupBy, type Hit } from "./link.ts";
+import type { Hit } from "./link.ts";
 import { asStub, correlate, type Fit, fitSuperlayer, hitX, hitZ, lineAt, type Stub } from "./stub-fit.ts";
 
 export type StubOptions = DtConfig["stubs"] & Readonly<{ driftCmPerNs: number }>;

@@ -1,6 +1,6 @@
 /** The tables that `run` and `simulate` write. */
 
-import { writeRowBatches } from "../rows.ts";
+import type { RowColumns } from "../output.ts";
 import type { Decision } from "./chain.ts";
 import type { DtConfig } from "./config.ts";
 import type { Chamber } from "./geometry.ts";
@@ -9,9 +9,6 @@ import type { Shower } from "./showers.ts";
 import { type Stub, stubAngles } from "./stub-fit.ts";
 
 type Rows = readonly (readonly number[])[];
-
-/** `columns` follow `event`. Those in `reals` are not whole numbers. */
-type Layout = Readonly<{ columns: readonly string[]; reals?: readonly string[] }>;
 
 const place = ["wheel", "sector", "station", "sl"];
 const showerColumns = [...place, "bx", "nHits", "minWire", "maxWire"];
@@ -47,43 +44,33 @@ function stubRow(stub: Stub): number[] {
   ];
 }
 
-export const runTables: Readonly<Record<DtConfig["output"], Layout & { rowsOf(decision: Decision): Rows }>> =
-  {
-    showers: { columns: showerColumns, rowsOf: ({ showers }) => showers.map(showerRow) },
-    hits: {
-      columns: [...hitLayout, "sentBx"],
-      reals: ["time"],
-      rowsOf: ({ transfers }) =>
-        transfers.flatMap(({ sent, sentBx }) => sent.map((hit, at) => [...hitRow(hit), sentBx[at]])),
-    },
-    stubs: { columns: stubColumns, reals: stubReals, rowsOf: ({ stubs }) => stubs.map(stubRow) },
-    matches: {
-      columns: [...prefixed("shower", showerColumns), ...prefixed("stub", stubColumns), "theta"],
-      reals: prefixed("stub", stubReals),
-      rowsOf: ({ matches }) =>
-        matches.map(({ shower, stub, theta }) => [...showerRow(shower), ...stubRow(stub), theta]),
-    },
-    pairs: {
-      columns: [...prefixed("first", showerColumns), ...prefixed("second", showerColumns), "isolated"],
-      rowsOf: ({ pairs }) =>
-        pairs.map(({ first, second, isIsolated }) => [
-          ...showerRow(first),
-          ...showerRow(second),
-          Number(isIsolated),
-        ]),
-    },
-  };
-
-/** Each row starts with its event. Gives the number of rows. */
-export function writeRows(
-  out: string,
-  { columns, reals = [] }: Layout,
-  batches: Iterable<Rows>,
-  inputs: readonly string[] = [],
-): Promise<number> {
-  const specs = ["event", ...columns].map((name) => {
-    const isLong = /(event|bx)$/i.test(name);
-    return { name, type: reals.includes(name) ? "float64" : isLong ? "int64" : "int32" } as const;
-  });
-  return writeRowBatches(out, specs, batches, inputs);
-}
+export const runTables: Readonly<
+  Record<DtConfig["output"], RowColumns & { rowsOf(decision: Decision): Rows }>
+> = {
+  showers: { columns: showerColumns, longs: ["bx"], rowsOf: ({ showers }) => showers.map(showerRow) },
+  hits: {
+    columns: [...hitLayout, "sentBx"],
+    reals: ["time"],
+    longs: ["sentBx"],
+    rowsOf: ({ transfers }) =>
+      transfers.flatMap(({ sent, sentBx }) => sent.map((hit, at) => [...hitRow(hit), sentBx[at]])),
+  },
+  stubs: { columns: stubColumns, reals: stubReals, longs: ["bx"], rowsOf: ({ stubs }) => stubs.map(stubRow) },
+  matches: {
+    columns: [...prefixed("shower", showerColumns), ...prefixed("stub", stubColumns), "theta"],
+    reals: prefixed("stub", stubReals),
+    longs: ["shower_bx", "stub_bx"],
+    rowsOf: ({ matches }) =>
+      matches.map(({ shower, stub, theta }) => [...showerRow(shower), ...stubRow(stub), theta]),
+  },
+  pairs: {
+    columns: [...prefixed("first", showerColumns), ...prefixed("second", showerColumns), "isolated"],
+    longs: ["first_bx", "second_bx"],
+    rowsOf: ({ pairs }) =>
+      pairs.map(({ first, second, isIsolated }) => [
+        ...showerRow(first),
+        ...showerRow(second),
+        Number(isIsolated),
+      ]),
+  },
+};

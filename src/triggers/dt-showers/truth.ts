@@ -1,5 +1,6 @@
+import { groupBy } from "../../toolkit.ts";
 import type { Chamber } from "./geometry.ts";
-import { groupBy, type Hit } from "./link.ts";
+import type { Hit } from "./link.ts";
 import type { Line } from "./stub-fit.ts";
 
 /** `pdg` is the type of the particle that made the hit, or 0 for noise. */

@@ -1,5 +1,6 @@
 /** The older method's view of a track: the address of a table in external memory, from CSCs and RPCs alone. */
 
+import { clamped } from "../../toolkit.ts";
 import type { Track } from "./chain.ts";
 import { stationOfSite } from "./geometry.ts";
 import { standIns, stationPairs } from "./tracks.ts";
@@ -24,8 +25,7 @@ const difference = ({ stations, inputs }: View, first: number, a: number, b: num
   inputs[first + pairPlaces[stations[a]][stations[b]]];
 /** Signs are relative to that of the first difference. */
 const signOf = (view: View): number => (difference(view, input.phi, 0, 1) < 0 ? -1 : 1);
-const limited = (code: number, bits: number): number =>
-  Math.max(0, Math.min(2 ** bits - 1, Math.floor(code)));
+const limited = (code: number, bits: number): number => clamped(Math.floor(code), 0, 2 ** bits - 1);
 const field = (narrow: number, wide: number, code: Field["code"]): Field => ({
   bits: { 30: narrow, 37: wide },
   code,

@@ -1,7 +1,7 @@
 /** A pattern bank: for each pattern, zone and site a window of columns, and for each ring and zone a range of theta. */
 
 import { z } from "zod";
-import { parseJson, readJson } from "../../toolkit.ts";
+import { readChecked } from "../json-files.ts";
 import { type Ring, rings, siteCount, zoneCount } from "./geometry.ts";
 import { widestWindow } from "./windows.ts";
 
@@ -34,7 +34,7 @@ const schema = z.object({
 export type Bank = z.infer<typeof schema>;
 
 export function readBank(path: string): Bank {
-  return parseJson(schema, readJson(path), path, "Give a bank like the bank.json that a study writes.");
+  return readChecked(schema, path, "Give a bank like the bank.json that a study writes.");
 }
 
 /** Both ends belong to it. */

@@ -22,17 +22,8 @@ export type Chain = Readonly<{
   close(): void;
 }>;
 
-const batchEvents = 2048;
-
-export function* inBatches<Item>(items: Iterable<Item>): Iterable<Item[]> {
-  let batch: Item[] = [];
-  for (const item of items) {
-    if (batch.push(item) < batchEvents) continue;
-    yield batch;
-    batch = [];
-  }
-  if (batch.length > 0) yield batch;
-}
+/** How many events to give a chain at a time. */
+export const batchEvents = 2048;
 
 export async function openChain(
   program: Program,

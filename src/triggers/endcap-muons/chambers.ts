@@ -1,7 +1,8 @@
 /** The endcap's chambers on top of the shared propagation: stubs of a muon in its sector, and those of pile-up. */
 
 import { Random } from "../../index.ts";
-import { type Crossing, d0Of, fire, type Gun, poisson, Tracer } from "../muons/index.ts";
+import { clamped } from "../../toolkit.ts";
+import { type Crossing, d0Of, fire, type Gun, Tracer } from "../muons/index.ts";
 import {
   bendSites,
   bendUnitDeg,
@@ -106,7 +107,7 @@ export class SectorSimulation {
     const anyRadius = ({ innerCm, outerCm }: Ring): number =>
       innerCm * (outerCm / innerCm) ** (random.uniform() ** 2);
     for (const ring of rings) {
-      for (let left = poisson(share * pileUpModel.loneStubs[ring.technology], random); left > 0; left--) {
+      for (let left = random.poisson(share * pileUpModel.loneStubs[ring.technology]); left > 0; left--) {
         const phiDeg = anyPhi();
         this.#measure(
           stubs,
@@ -116,7 +117,7 @@ export class SectorSimulation {
         );
       }
     }
-    for (let left = poisson(share * pileUpModel.softParticles, random); left > 0; left--) {
+    for (let left = random.poisson(share * pileUpModel.softParticles); left > 0; left--) {
       const [startDeg, slope, tanTheta] = [
         anyPhi(),
         anySlope(),
@@ -157,7 +158,7 @@ export class SectorSimulation {
     if (bendSites.includes(ring.site)) {
       const shiftDeg =
         slope * depthCm(ring) + ((slopeError * ring.pitchDeg) / Math.sqrt(12)) * random.normal();
-      bend = Math.max(-64, Math.min(63, Math.round(shiftDeg / bendUnitDeg(ring))));
+      bend = clamped(Math.round(shiftDeg / bendUnitDeg(ring)), -64, 63);
       const luck = random.uniform();
       quality = luck < layerEfficiency ** 6 ? 6 : luck < 0.99 ? 5 : 4;
     }

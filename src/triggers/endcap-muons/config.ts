@@ -1,8 +1,6 @@
 import { z } from "zod";
-import { count } from "../fields.ts";
+import { count, real } from "../fields.ts";
 
-const real = (least: number, most: number, usual: number, text: string): z.ZodDefault<z.ZodNumber> =>
-  z.number().min(least).max(most).default(usual).describe(text);
 const file = (text: string): z.ZodDefault<z.ZodNullable<z.ZodString>> =>
   z.string().min(1).nullable().default(null).describe(text);
 
@@ -15,23 +13,23 @@ const training = z.strictObject({
   ),
   epochs: count(30, 1, 1000, "Passes in floating point. Half as many follow while the widths are learned."),
   d0Weight: real(
+    0.2,
     0,
     100,
-    0.2,
     "The weight of d0 in the displaced network's loss. More gives up pT resolution for it.",
   ),
   luts: count(13_000, 500, 200_000, "The LUTs that each network aims at."),
   windowTail: real(
+    0.05,
     0,
     0.25,
-    0.05,
     "The share of stubs left outside each side of a learned window. More gives fewer fakes.",
   ),
 });
 
 const simulation = z.strictObject({
-  pileUp: real(0, 1000, 200, "Collisions in a crossing. The stubs that they add grow in proportion."),
-  displacedShare: real(0, 1, 0.3, "The share of displaced muons in what simulate writes."),
+  pileUp: real(200, 0, 1000, "Collisions in a crossing. The stubs that they add grow in proportion."),
+  displacedShare: real(0.3, 0, 1, "The share of displaced muons in what simulate writes."),
   testMuons: count(60_000, 2000, 4_000_000, "Simulated prompt muons that a study measures on."),
 });
 
@@ -55,7 +53,7 @@ export const endcapConfigSchema = z.strictObject({
     .boolean()
     .default(true)
     .describe("Demotes a prompt track to 2 GeV if its network finds it far from the beam."),
-  thresholdGeV: real(4, 50, 20, "The threshold that a study measures at."),
+  thresholdGeV: real(20, 4, 50, "The threshold that a study measures at."),
   bank: file("A pattern bank for a study to use in place of learning one."),
   tables2021: file(
     "The tables of the 2021 firmware. With them, run applies that algorithm to its own kind of stubs.",

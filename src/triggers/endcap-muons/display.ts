@@ -1,6 +1,6 @@
 /** Pictures of the patterns and of one event. */
 
-import { colours, drawPlot, type Markup, markup, type Series, svg } from "../../toolkit.ts";
+import { clamped, colours, drawPlot, type Markup, markup, type Series, svg, upTo } from "../../toolkit.ts";
 import { type Bank, promptPatterns, usesSite } from "./bank.ts";
 import type { Track } from "./chain.ts";
 import {
@@ -14,7 +14,6 @@ import {
   zoneCount,
   zoneEtaEdges,
 } from "./geometry.ts";
-import { upTo } from "./logic.ts";
 import type { Kind } from "./sector.ts";
 
 const panel = { width: 114, gap: 6, rowHeight: 10, columns: 57, left: 104, top: 58, between: 14 };
@@ -38,7 +37,7 @@ export function drawPatterns(bank: Bank, kind: Kind): Markup {
     );
     const panels = upTo(promptPatterns).map((place) => {
       const xOf = (column: number): number =>
-        leftOf(place) + Math.max(0, Math.min(panel.width, panel.width / 2 + step * column));
+        leftOf(place) + clamped(panel.width / 2 + step * column, 0, panel.width);
       const bar = (row: number, low: number, high: number, colour: string): Markup =>
         markup`<rect x="${xOf(low - 0.5)}" y="${start + row * panel.rowHeight + 1}" width="${xOf(high + 0.5) - xOf(low - 0.5)}" height="${panel.rowHeight - 2}" fill="${colour}"/>`;
       const bars = sites.map((site, row) => {

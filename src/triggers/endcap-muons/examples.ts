@@ -1,7 +1,8 @@
 /** Turns tracks of labelled events into what the networks and the trees learn from. */
 
+import { clamped, inChunks } from "../../toolkit.ts";
 import type { Examples } from "../../train.ts";
-import { type Chain, inBatches, isMatched, type Track } from "./chain.ts";
+import { batchEvents, type Chain, isMatched, type Track } from "./chain.ts";
 import type { SectorEvent, Truth } from "./geometry.ts";
 import { isPrompt } from "./learn-bank.ts";
 import { type Kind, networkUnits } from "./sector.ts";
@@ -70,15 +71,17 @@ export class TrackList {
 
   get examples(): Examples {
     const column = (read: (label: Label) => number): Float32Array => new Float32Array(this.labels.map(read));
-    const within = (value: number, most: number): number => Math.max(-most, Math.min(most, value));
-    const signed = column(({ muon }) => networkUnits.perGeV * within(muon?.qOverPt ?? 1, 1 / softestGeV));
+
+    const signed = column(
+      ({ muon }) => networkUnits.perGeV * clamped(muon?.qOverPt ?? 1, -1 / softestGeV, 1 / softestGeV),
+    );
     const values = {
       x: this.features,
       inverse: signed.map(Math.abs),
       inverseWeight: column(({ muon, isOwn }) => (muon ? Number(isOwn) : fakeWeight)),
       signed,
       signedWeight: column(({ muon, isOwn }) => Number(isOwn && muon !== undefined)),
-      d0: column(({ muon }) => networkUnits.perCm * within(muon?.d0Cm ?? 0, mostD0Cm)),
+      d0: column(({ muon }) => networkUnits.perCm * clamped(muon?.d0Cm ?? 0, -mostD0Cm, mostD0Cm)),
       d0Weight: column(({ muon }) => Number(muon !== undefined)),
     };
     return { events: this.labels.length, values };
@@ -94,7 +97,7 @@ export function fillLists(
   events: Iterable<SectorEvent>,
   finders: readonly (readonly [Chain, readonly TrackList[]])[],
 ): void {
-  for (const batch of inBatches(events)) {
+  for (const batch of inChunks(events, batchEvents)) {
     for (const [chain, lists] of finders) {
       const tracks = chain.find(batch);
       for (const list of lists) for (const [at, event] of batch.entries()) list.add(event, tracks[at]);

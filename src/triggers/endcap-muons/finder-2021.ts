@@ -1,8 +1,9 @@
 /** The 2021 firmware algorithm: 3 zones, 7 patterns, four tracks and a 40-input network, from the user's tables. */
 
 import { type Program, ProgramBuilder, type Signal } from "../../index.ts";
+import { upTo } from "../../toolkit.ts";
 import { bendSites, siteNames } from "./geometry.ts";
-import { choose, moveUp, sharesWithEarlier, upTo, withLastAxis } from "./logic.ts";
+import { choose, moveUp, sharesWithEarlier, withLastAxis } from "./logic.ts";
 import { layout2021, ports2021, type Tables2021, windowBias } from "./tables-2021.ts";
 import { scanImage, wordColumns } from "./windows.ts";
 

@@ -1,9 +1,10 @@
 /** Learns a pattern bank from muons whose stubs are known. */
 
 import { InputError, openEmulator, type Program, ProgramBuilder } from "../../index.ts";
+import { clamped, inChunks, upTo } from "../../toolkit.ts";
 import { quantiles } from "../muons/index.ts";
 import { type Bank, mostColumns, promptPatterns } from "./bank.ts";
-import { inBatches } from "./chain.ts";
+import { batchEvents } from "./chain.ts";
 import {
   keySite,
   rings,
@@ -13,7 +14,6 @@ import {
   zoneCount,
   zoneEtaEdges,
 } from "./geometry.ts";
-import { upTo } from "./logic.ts";
 import { packStubs, stubPorts } from "./stubs.ts";
 import { widestWindow } from "./windows.ts";
 
@@ -47,7 +47,7 @@ function windowOf(offsets: readonly number[], site: number, tail: number): [numb
   if (site === keySite || offsets.length === 0) return [0, 0, 0];
   const [low, middle, high] = quantiles(offsets, [tail, 0.5, 1 - tail]);
   const reach = widestWindow / 2 - 1;
-  const centre = Math.max(reach - mostColumns, Math.min(mostColumns - reach, middle));
+  const centre = clamped(middle, reach - mostColumns, mostColumns - reach);
   return [
     Math.max(centre - reach, Math.min(low, centre - 1)),
     centre,
@@ -62,7 +62,7 @@ export async function learnBank(events: Iterable<SectorEvent>, tail: number): Pr
   const thetas = lists(zoneCount, rings.length);
   const muons = upTo(zoneCount).fill(0);
   const emulator = await openEmulator(columnProgram(), { engine: "wasm" });
-  for (const batch of inBatches(events)) {
+  for (const batch of inChunks(events, batchEvents)) {
     const bare = batch.map(({ stubs }) => ({ stubs: stubs.filter(({ isMuon }) => isMuon) }));
     const packed = packStubs(bare, { stubsPerSite: 1, gem: true });
     const [[columns], [, hasStub]] = [emulator.run(packed).tensors, packed.tensors];

@@ -1,8 +1,7 @@
 /** Small pieces of logic that both generations of the finder use. */
 
 import type { ProgramBuilder, Signal } from "../../index.ts";
-
-export const upTo = (count: number): number[] => Array.from({ length: count }, (_, at) => at);
+import { upTo } from "../../toolkit.ts";
 
 /** The bitwise OR along an axis, which drops it. */
 export function anyOf(words: Signal, axis = 0): Signal {

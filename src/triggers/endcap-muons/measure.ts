@@ -1,14 +1,13 @@
 /** The figures of a study, all from the integer design on test events. */
 
-import type { Estimate, Point, Proportion } from "../../toolkit.ts";
-import { efficiencyAgainst, pointsOf, resolutionAgainst, shareOf } from "../muons/index.ts";
+import { byName, type Estimate, type Point, type Proportion, shareOf, upTo } from "../../toolkit.ts";
+import { efficiencyAgainst, pointAt, pointsOf, resolutionAgainst } from "../muons/index.ts";
 import type { SharedOptions } from "../types.ts";
 import { type Chain, openChain } from "./chain.ts";
 import { isInAcceptance } from "./chambers.ts";
 import type { EndcapConfig } from "./config.ts";
 import type { Fitted } from "./fit.ts";
 import type { Truth } from "./geometry.ts";
-import { upTo } from "./logic.ts";
 import { fakeRate, muonRate, spectrumWeights, thresholdFor } from "./rates.ts";
 import { networkMethod, type Response, type Responses, respond, treeMethod } from "./responses.ts";
 import type { Samples } from "./samples.ts";
@@ -50,11 +49,6 @@ const rateThresholds = [4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 25, 30, 40, 50];
 
 const ptOf = ({ qOverPt }: Truth): number => 1 / Math.abs(qOverPt);
 const d0Size = ({ d0Cm }: Truth): number => Math.abs(d0Cm);
-const pointAt = (x: number, { value, low, high }: Proportion): Point => ({ x, y: value, low, high });
-const forEach = <Name extends string, Value>(
-  names: readonly Name[],
-  make: (name: Name) => Value,
-): Record<Name, Value> => Object.fromEntries(names.map((name) => [name, make(name)])) as Record<Name, Value>;
 
 /** A quantity of each muon in the acceptance that is `wanted`, and for the rest a value below every bin. */
 function selected(
@@ -231,7 +225,7 @@ export async function measure(
   for (const chain of [main, otherGem, otherPatterns]) chain.close();
   return {
     testMuons: { prompt: [...scan.values()][0].muons.muons.length, displaced: muons.length },
-    prompt: forEach(promptMethods, (name) => promptFigures(name, scan, config)),
-    displaced: forEach(displacedMethods, (name) => displacedFigures(muons, of[name], config.thresholdGeV)),
+    prompt: byName(promptMethods, (name) => promptFigures(name, scan, config)),
+    displaced: byName(displacedMethods, (name) => displacedFigures(muons, of[name], config.thresholdGeV)),
   };
 }

@@ -1,7 +1,7 @@
 /** Trains a momentum network: in floating point with batch norm, then folded, with widths learned down to an area. */
 
 import { loadProgram, type Model, type Program } from "../../index.ts";
-import type { EngineOptions } from "../../toolkit.ts";
+import { type EngineOptions, upTo } from "../../toolkit.ts";
 import {
   activation,
   adam,
@@ -20,7 +20,6 @@ import {
   type Weights,
 } from "../../train.ts";
 import type { EndcapConfig } from "./config.ts";
-import { upTo } from "./logic.ts";
 import { type Kind, networkUnits } from "./sector.ts";
 import { featureBits, trackFields } from "./tracks.ts";
 

@@ -1,7 +1,7 @@
 /** Trigger rates, from single muons weighted to a falling spectrum, and from sectors with pile-up alone. */
 
-import { type Proportion, scaled } from "../../toolkit.ts";
-import { crossingRateKhz, shareOf } from "../muons/index.ts";
+import { type Proportion, scaled, shareOf } from "../../toolkit.ts";
+import { crossingRateKhz } from "../muons/index.ts";
 import type { Truth } from "./geometry.ts";
 import { ptStepGeV } from "./sector.ts";
 

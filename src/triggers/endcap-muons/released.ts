@@ -2,7 +2,8 @@
 
 import { z } from "zod";
 import { type Model, ModelBuilder } from "../../index.ts";
-import { parseJson, readJson, within } from "../../toolkit.ts";
+import { within } from "../../toolkit.ts";
+import { readChecked } from "../json-files.ts";
 
 const numbers = z.number().array().min(1);
 const layer = z.discriminatedUnion("type", [
@@ -33,12 +34,7 @@ function applyLayer(builder: ModelBuilder, value: number, each: Layer): number {
 
 /** A float Model from `x` to `y`, for `predict`, or for `compile` with calibration events. */
 export function importReleasedNetwork(path: string): Model {
-  const layers = parseJson(
-    layer.array().min(1),
-    readJson(path),
-    path,
-    "Give a list of batchnorm, dense and tanh layers.",
-  );
+  const layers = readChecked(layer.array().min(1), path, "Give a list of batchnorm, dense and tanh layers.");
   const [inputs = 1] = layers.flatMap((each) =>
     each.type === "tanh" ? [] : (each.type === "dense" ? each.weights : each.mean).length,
   );

@@ -1,7 +1,8 @@
 /** What each way of assigning pT makes of a sample, event by event. */
 
+import { byName, inChunks } from "../../toolkit.ts";
 import { scalePt } from "../muons/index.ts";
-import { type Chain, inBatches, isMatched, type Track } from "./chain.ts";
+import { batchEvents, type Chain, isMatched, type Track } from "./chain.ts";
 import type { Baseline } from "./fit.ts";
 import type { SectorEvent, Truth } from "./geometry.ts";
 import { type Kind, networkUnits, ptCode, ptStepGeV, rawPtGeV } from "./sector.ts";
@@ -65,9 +66,9 @@ export function respond<Name extends string>(
 ): Responses<Name> {
   const names = Object.keys(methods) as Name[];
   const empty = (): Response => ({ pt: [], isFound: [], rawPt: [], charge: [], d0Cm: [] });
-  const of = Object.fromEntries(names.map((name) => [name, empty()])) as Record<Name, Response>;
+  const of = byName(names, empty);
   const muons: Truth[] = [];
-  for (const batch of inBatches(events)) {
+  for (const batch of inChunks(events, batchEvents)) {
     const chains = new Set(names.map((name) => methods[name].chain));
     const found = new Map([...chains].map((chain) => [chain, chain.find(batch)]));
     for (const name of names)

@@ -1,10 +1,11 @@
 /** From stubs to the best roads of a sector: a pattern at a key column of a zone. */
 
 import type { ProgramBuilder, Signal } from "../../index.ts";
+import { upTo } from "../../toolkit.ts";
 import { type Bank, promptPatterns, thetaRange, usesSite } from "./bank.ts";
 import type { EndcapConfig } from "./config.ts";
 import { siteCount, zoneCount } from "./geometry.ts";
-import { either, upTo } from "./logic.ts";
+import { either } from "./logic.ts";
 import { ofRing, type StubSignals } from "./stubs.ts";
 import { scanImage, wordColumns } from "./windows.ts";
 

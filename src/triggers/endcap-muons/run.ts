@@ -1,7 +1,8 @@
-import { InputError, openEmulator } from "../../index.ts";
-import { counted, tallied } from "../../toolkit.ts";
+import { openEmulator } from "../../index.ts";
+import { counted, inChunks, tallied, writingTask } from "../../toolkit.ts";
+import { refuseKeep, writeRows } from "../output.ts";
 import type { Findings, RunRequest } from "../types.ts";
-import { inBatches, openChain, type Track } from "./chain.ts";
+import { batchEvents, openChain, type Track } from "./chain.ts";
 import type { EndcapConfig } from "./config.ts";
 import { finder2021 } from "./finder-2021.ts";
 import {
@@ -15,7 +16,7 @@ import {
 } from "./geometry.ts";
 import { sectorProgram } from "./sector.ts";
 import { readSectors, type Sector } from "./stub-files.ts";
-import { type Limits, type Row, readTable, writeTable } from "./table-files.ts";
+import { type Limits, type Row, readTable } from "./table-files.ts";
 import { layout2021, packStubs2021, ports2021, readTables2021 } from "./tables-2021.ts";
 import { readWeights } from "./weights.ts";
 
@@ -85,7 +86,7 @@ async function runSectors({
   const chain = await openChain(sectorProgram(bank, config, estimators), config, options);
   let done = 0;
   function* rows(): Iterable<Row[]> {
-    for (const events of inBatches(table.events())) {
+    for (const events of inChunks(table.events(), batchEvents)) {
       const tracks = chain.find(events.flat());
       let at = 0;
       yield events.flatMap((sectors) =>
@@ -94,10 +95,10 @@ async function runSectors({
         ),
       );
       done += events.length;
-      options.onProgress?.({ task: "Running events", share: done / table.eventCount });
+      options.onProgress?.({ task: writingTask, share: done / table.eventCount });
     }
   }
-  const muons = await writeTable(out, muonLayout, rows(), [data].flat()).finally(chain.close);
+  const muons = await writeRows(out, muonLayout, rows(), [data].flat()).finally(chain.close);
   const { cut, outOfTime } = chain.losses;
   const warning = tallied`Sites with over ${counted(config.stubsPerSite, "stub")} in a sector lost ${[cut, "stub"]} of the lowest quality. "stubsPerSite" in the config sets that capacity.`;
   return {
@@ -120,12 +121,14 @@ async function run2021(tables: string, { data, out, options }: RunRequest<Endcap
   const emulator = await openEmulator(program, { engine: options.engine, threads: options.threads });
   const [tracks, featureCount] = program.outputs[0].shape;
   const sites = program.outputs[1].shape[1];
-  let cut = 0;
+  let [done, cut] = [0, 0];
   function* rows(): Iterable<Row[]> {
-    for (const events of inBatches(table.events())) {
+    for (const events of inChunks(table.events(), batchEvents)) {
       const packed = packStubs2021(events.map(([, stubs]) => stubs));
       const [features, ids, isTrack, inversePt] = emulator.run(packed).tensors;
       cut += packed.cut;
+      done += events.length;
+      options.onProgress?.({ task: writingTask, share: done / table.eventCount });
       const rowOf = (at: number): Row => [
         events[Math.floor(at / tracks)][0],
         inversePt[at],
@@ -138,9 +141,7 @@ async function run2021(tables: string, { data, out, options }: RunRequest<Endcap
   const numbered = (name: string, length: number): string[] =>
     Array.from({ length }, (_, at) => `${name}_${at}`);
   const columns = ["inverse_pt", ...numbered("feature", featureCount), ...numbered("stub", sites)];
-  const written = await writeTable(out, { columns, reals: [] }, rows(), [data].flat()).finally(() =>
-    emulator.close(),
-  );
+  const written = await writeRows(out, { columns }, rows(), [data].flat()).finally(() => emulator.close());
   return {
     counts: {
       events: table.eventCount,
@@ -153,11 +154,6 @@ async function run2021(tables: string, { data, out, options }: RunRequest<Endcap
 }
 
 export function runEndcap(request: RunRequest<EndcapConfig>): Promise<Findings> {
-  if (request.options.keep?.length)
-    throw new InputError(
-      "--keep",
-      "a row of the output stands for many stubs",
-      'Join the tables on "event".',
-    );
+  refuseKeep(request, "a row of the output stands for many stubs");
   return request.config.tables2021 ? run2021(request.config.tables2021, request) : runSectors(request);
 }

@@ -26,7 +26,7 @@ export type Samples = Readonly<{
 
 const scannedPileUps = [140, 200, 250, 300];
 
-function* joined(...parts: readonly Events[]): Events {
+function* inTurn(...parts: readonly Events[]): Events {
   for (const part of parts) yield* part;
 }
 
@@ -36,7 +36,7 @@ export function simulatedSamples(
 ): Samples {
   const seedOf = (part: number): number => Math.imul(seed, 16) + part;
   const mixed = (part: number, prompt: number, displaced: number): Events =>
-    joined(
+    inTurn(
       generate(prompt, seedOf(part), guns.prompt, pileUp),
       generate(displaced, seedOf(part + 1), guns.displaced, pileUp),
     );
@@ -46,7 +46,7 @@ export function simulatedSamples(
   return {
     name: `the fast simulation at pile-up ${pileUp}`,
     forPatterns: () =>
-      joined(
+      inTurn(
         generate(forPatterns, seedOf(0), guns.prompt, 0),
         generate(forPatterns, seedOf(1), guns.hardDisplaced, 0),
       ),

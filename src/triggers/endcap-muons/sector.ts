@@ -1,6 +1,7 @@
 /** One Program for a sector, from stubs to muons. */
 
 import { type Program, ProgramBuilder, type Signal } from "../../index.ts";
+import { clamped } from "../../toolkit.ts";
 import { type PtScale, scalePt } from "../muons/index.ts";
 import type { Bank } from "./bank.ts";
 import type { EndcapConfig } from "./config.ts";
@@ -29,7 +30,7 @@ export type Estimators = Readonly<Record<Kind, Estimator>>;
 
 /** The trigger's 9-bit pT. It is never 0, which stands for no track. */
 export function ptCode(ptGeV: number): number {
-  return Math.max(1, Math.min(mostPtCode, Math.floor(ptGeV / ptStepGeV)));
+  return clamped(Math.floor(ptGeV / ptStepGeV), 1, mostPtCode);
 }
 
 /** From a network's first output. Below 0.2 it says no more than that the track is straight. */

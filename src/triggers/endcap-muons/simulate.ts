@@ -1,10 +1,12 @@
 import { Random } from "../../index.ts";
+import { writingTask } from "../../toolkit.ts";
 import { type Block, blocksOf } from "../blocks.ts";
+import { writeRows } from "../output.ts";
 import type { Findings, SimulateRequest } from "../types.ts";
 import { guns, SectorSimulation } from "./chambers.ts";
 import type { EndcapConfig } from "./config.ts";
 import { type Sector, stubLimits, stubRow, truthLimits } from "./stub-files.ts";
-import { type Row, writeTable } from "./table-files.ts";
+import type { Row } from "./table-files.ts";
 
 const blockEvents = 1024;
 
@@ -26,7 +28,7 @@ export async function simulateEndcap(request: SimulateRequest<EndcapConfig>): Pr
   let events = 0;
   function* rows(): Iterable<Row[]> {
     for (const block of blocksOf(request, blockEvents)) {
-      options.onProgress?.({ task: "Running events", share: block.progress });
+      options.onProgress?.({ task: writingTask, share: block.progress });
       const all: Row[] = [];
       for (const sector of sectors(request, block))
         for (const stub of sector.stubs) all.push(stubRow(sector, stub));
@@ -38,6 +40,6 @@ export async function simulateEndcap(request: SimulateRequest<EndcapConfig>): Pr
     columns: Object.keys({ ...stubLimits, ...truthLimits }),
     reals: Object.keys(truthLimits).slice(1),
   };
-  const stubs = await writeTable(out, layout, rows());
+  const stubs = await writeRows(out, layout, rows());
   return { counts: { events, stubs } };
 }

@@ -1,6 +1,7 @@
 /** The stubs of a sector as ports, each [sites, slots], and the packing of events into them. */
 
 import type { Batch, ProgramBuilder, Signal } from "../../index.ts";
+import { upTo } from "../../toolkit.ts";
 import type { EndcapConfig } from "./config.ts";
 import {
   bendUnitDeg,
@@ -13,7 +14,6 @@ import {
   type Stub,
   siteCount,
 } from "./geometry.ts";
-import { upTo } from "./logic.ts";
 
 export const columnPhi = 32;
 const correctionBits = 6;

@@ -4,6 +4,7 @@ import {
   cards,
   counted,
   type Estimate,
+  inChunks,
   inPercent,
   type Markup,
   paragraphs,
@@ -17,7 +18,7 @@ import {
   withError,
 } from "../../toolkit.ts";
 import type { StudyRequest, StudyResult } from "../types.ts";
-import { inBatches, openChain } from "./chain.ts";
+import { batchEvents, openChain } from "./chain.ts";
 import type { EndcapConfig } from "./config.ts";
 import { drawEvent, drawPatterns } from "./display.ts";
 import { type Fitted, fitAll } from "./fit.ts";
@@ -65,7 +66,7 @@ function hardwareRows(costs: Costs): Rows {
 }
 
 async function drawFirstMuon(sector: Program, samples: Samples, config: EndcapConfig): Promise<Markup> {
-  const [events] = inBatches(samples.prompt(config.simulation.pileUp));
+  const [events] = inChunks(samples.prompt(config.simulation.pileUp), batchEvents);
   const chain = await openChain(sector, config, { engine: "wasm" });
   const tracks = chain.find(events);
   chain.close();

@@ -2,7 +2,6 @@
 
 import { InputError, type Paths } from "../../index.ts";
 import { type RowLayout, type RowOptions, readEventRows } from "../event-rows.ts";
-import { writeRowBatches } from "../rows.ts";
 
 /** A column of whole numbers with both limits included, or of any finite number. */
 export type Limits = Readonly<Record<string, readonly [least: number, most: number] | "real">>;
@@ -55,20 +54,4 @@ export async function readTable(
       }
     },
   };
-}
-
-/** Each row starts with its event. Gives the number of rows. */
-export function writeTable(
-  out: string,
-  { columns, reals }: Readonly<{ columns: readonly string[]; reals: readonly string[] }>,
-  batches: Iterable<readonly Row[]>,
-  inputs: readonly string[] = [],
-): Promise<number> {
-  const specs = ["event", ...columns].map((name, at) => {
-    return {
-      name,
-      type: at === 0 ? "int64" : reals.includes(name) ? "float64" : "int32",
-    } as const;
-  });
-  return writeRowBatches(out, specs, batches, inputs);
 }

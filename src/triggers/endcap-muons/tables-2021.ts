@@ -2,7 +2,7 @@
 
 import { z } from "zod";
 import type { Batch } from "../../index.ts";
-import { parseJson, readJson } from "../../toolkit.ts";
+import { readChecked } from "../json-files.ts";
 import { widestWindow } from "./windows.ts";
 
 export const layout2021 = {
@@ -59,9 +59,8 @@ const schema = z.object({
 export type Tables2021 = z.infer<typeof schema>;
 
 export function readTables2021(path: string): Tables2021 {
-  return parseJson(
+  return readChecked(
     schema,
-    readJson(path),
     path,
     "Give the tables of the 2021 firmware, as docs/endcap-muons.md lists them.",
   );

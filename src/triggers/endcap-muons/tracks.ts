@@ -1,9 +1,10 @@
 /** From a road to a track with one stub at each site, and from that to the inputs of the two networks. */
 
 import type { ProgramBuilder, Signal } from "../../index.ts";
+import { upTo } from "../../toolkit.ts";
 import { type Bank, promptPatterns } from "./bank.ts";
 import { bendSites, type Ring, siteCount, stationOfSite, zoneCount } from "./geometry.ts";
-import { choose, either, median, upTo, withLastAxis } from "./logic.ts";
+import { choose, either, median, withLastAxis } from "./logic.ts";
 import { isAccepted, type Road } from "./roads.ts";
 import { columnPhi, flagOf, ofRing, type StubSignals } from "./stubs.ts";
 

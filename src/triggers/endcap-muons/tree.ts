@@ -1,10 +1,10 @@
 /** The baseline: boosted trees that see only a track's address. They are asked when needed, not stored as a table. */
 
+import { upTo } from "../../toolkit.ts";
 import { type BoostedTrees, boostTrees, predictTrees } from "../../train.ts";
 import { type AddressBits, addressOf, layouts } from "./address.ts";
 import type { Track } from "./chain.ts";
 import { TrackList } from "./examples.ts";
-import { upTo } from "./logic.ts";
 import { compression, huberDelta } from "./networks.ts";
 import { rawPtGeV } from "./sector.ts";
 

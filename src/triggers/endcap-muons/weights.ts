@@ -3,8 +3,8 @@
 import { join } from "node:path";
 import { z } from "zod";
 import { exportModel, InputError, type Model } from "../../index.ts";
-import { parseJson, readJson, writeFolder } from "../../toolkit.ts";
-import type { PtScale } from "../muons/index.ts";
+import { byName } from "../../toolkit.ts";
+import { readChecked, writeJson } from "../json-files.ts";
 import { type Bank, readBank } from "./bank.ts";
 import type { EndcapConfig } from "./config.ts";
 import { networkProgram } from "./networks.ts";
@@ -28,24 +28,20 @@ export async function writeWeights(
   trained: Readonly<Record<Kind, Trained>>,
   config: EndcapConfig,
 ): Promise<void> {
-  const scales: Record<string, PtScale> = Object.fromEntries(
-    kinds.map((kind) => [kind, trained[kind].scale]),
-  );
-  const files = {
-    "bank.json": bank,
-    "scales.json": { formatVersion: 1, gem: config.gem, bank: config.bank ?? undefined, ...scales },
-  };
-  writeFolder(
-    folder,
-    new Map(Object.entries(files).map(([name, content]) => [name, `${JSON.stringify(content)}\n`])),
-    [],
-  );
+  const scales = byName(kinds, (kind) => trained[kind].scale);
+  writeJson(join(folder, "bank.json"), bank);
+  writeJson(join(folder, "scales.json"), {
+    formatVersion: 1,
+    gem: config.gem,
+    bank: config.bank ?? undefined,
+    ...scales,
+  });
   for (const kind of kinds) await exportModel(trained[kind].model, join(folder, `${kind}.onnx`));
 }
 
 export async function readWeights(folder: string, config: EndcapConfig): Promise<Design> {
   const path = join(folder, "scales.json");
-  const stored = parseJson(schema, readJson(path), path, "Run the study again.");
+  const stored = readChecked(schema, path, "Run the study again.");
   const remedy = "Run a study with this config, and give its folder as --from.";
   if (stored.bank !== config.bank)
     throw new InputError('config "bank"', "these networks were trained with another bank", remedy);

@@ -4,7 +4,8 @@
  */
 
 import type { ProgramBuilder, Signal } from "../../index.ts";
-import { anyOf, upTo, withLastAxis } from "./logic.ts";
+import { upTo } from "../../toolkit.ts";
+import { anyOf, withLastAxis } from "./logic.ts";
 
 const wordBits = 4;
 export const wordColumns = 2 ** wordBits;

@@ -1,6 +1,7 @@
 /** Scores a network, once it is final, on the whole graph and on the test nodes' subgraphs. */
 
-import { type EngineOptions, type Proportion, proportion } from "../../toolkit.ts";
+import { type EngineOptions, type Proportion, proportionOfCounts } from "../../toolkit.ts";
+import { emulateOnce } from "../emulate-once.ts";
 import type { Config } from "./config.ts";
 import { sageProgram } from "./firmware.ts";
 import {
@@ -13,7 +14,7 @@ import {
 } from "./graph.ts";
 import type { IntegerNetwork } from "./network.ts";
 import { type FloatLayers, floatScores } from "./variants.ts";
-import { emulateOnce, type GraphResult, runOnGraph } from "./whole-graph.ts";
+import { type GraphResult, runOnGraph } from "./whole-graph.ts";
 
 type Scores = Float32Array | Float64Array;
 type ByRule<Value> = Readonly<Record<Config["subgraph"], Value>>;
@@ -37,12 +38,7 @@ async function accuracyOf(
   const { labels, classes, splits } = graph;
   const shareRight = (nodes: readonly number[], guesses: readonly number[]): Proportion => {
     const right = nodes.filter((node, at) => guesses[at] === labels[node]);
-    const [passed, all] = [right.length, nodes.length].map((count) => ({
-      count,
-      weight: count,
-      square: count,
-    }));
-    return proportion(passed, all);
+    return proportionOfCounts(right.length, nodes.length);
   };
   const onGraph = (nodes: readonly number[]): Proportion =>
     shareRight(

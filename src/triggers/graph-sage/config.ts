@@ -1,11 +1,8 @@
 import { z } from "zod";
-import { count } from "../fields.ts";
+import { count, deviceFields, languageList, real } from "../fields.ts";
 
 export const integerVariants = ["fixed-point", "int8", "int8-qat", "int8-po2", "learned"] as const;
 export type IntegerVariant = (typeof integerVariants)[number];
-
-const real = (usual: number, most: number, meaning: string): z.ZodDefault<z.ZodNumber> =>
-  z.number().min(0).max(most).default(usual).describe(meaning);
 
 const training = z.strictObject({
   epochs: count(
@@ -20,15 +17,21 @@ const training = z.strictObject({
     .max(1)
     .default(0.01)
     .describe("Adam's, also when training with quantisers."),
-  weightDecay: real(2e-3, 1, "Added to the gradient. With few labels, the projection overfits without it."),
-  wordDropout: real(0.7, 0.99, "The share of a node's words hidden in each step."),
-  hiddenDropout: real(0.5, 0.99, "The share of the first layer's outputs zeroed in each step."),
+  weightDecay: real(
+    2e-3,
+    0,
+    1,
+    "Added to the gradient. With few labels, the projection overfits without it.",
+  ),
+  wordDropout: real(0.7, 0, 0.99, "The share of a node's words hidden in each step."),
+  hiddenDropout: real(0.5, 0, 0.99, "The share of the first layer's outputs zeroed in each step."),
   selfTraining: real(
     1,
+    0,
     100,
     "The weight of the network's own confident classes as labels. 0 uses the labels alone.",
   ),
-  confidence: real(0.7, 1, "The probability above which a class counts as confident."),
+  confidence: real(0.7, 0, 1, "The probability above which a class counts as confident."),
   quantizedEpochs: count(
     600,
     1,
@@ -57,14 +60,9 @@ const widths = z.strictObject({
 
 const hardware = z.strictObject({
   clockMHz: z.number().positive().default(360).describe("Nine ticks per 25 ns bunch crossing."),
-  target: z.enum(["xilinx", "generic"]).default("xilinx").describe("Xilinx primitives, or portable RTL."),
-  part: z.string().default("VU13P").describe("The FPGA, for capacities and delays."),
+  ...deviceFields,
   dsp: count(0, 0, 1_000_000, "How many DSP blocks the products with 1 / degree may use."),
-  languages: z
-    .array(z.enum(["verilog", "vhdl", "cpp"]))
-    .min(1)
-    .default(["verilog"])
-    .describe("Those written to build/."),
+  languages: languageList.min(1).default(["verilog"]).describe("Those written to build/."),
 });
 
 export const configSchema = z.strictObject({

@@ -1,5 +1,6 @@
 /** Graphs, and the 8-node subgraphs that the firmware sees. */
 
+import { upTo } from "../../toolkit.ts";
 import type { Config } from "./config.ts";
 import { subgraphNodes } from "./firmware.ts";
 
@@ -97,7 +98,7 @@ export function subgraphsOf(
 
 /** All slots of all subgraphs, as the nodes of one graph. */
 export function adjacencyOf({ masks }: Subgraphs): Adjacency {
-  const bits = Array.from({ length: subgraphNodes }, (_, bit) => bit);
+  const bits = upTo(subgraphNodes);
   return Array.from(masks, (mask, row) =>
     bits.filter((bit) => (mask >> bit) & 1).map((bit) => row - (row % subgraphNodes) + bit),
   );

@@ -2,7 +2,7 @@
 
 import { basename, join } from "node:path";
 import { type Column, InputError, type Paths, readColumns } from "../../index.ts";
-import { counted, isFolder, listFolder, recipeOf, suggestNames } from "../../toolkit.ts";
+import { counted, isFolder, listFolder, recipeOf, sizeOf, suggestNames } from "../../toolkit.ts";
 import type { SharedOptions } from "../types.ts";
 import {
   bagOfWords,
@@ -64,7 +64,7 @@ export function notAGraph(data: Paths, found: string): InputError {
 /** The values of each row: one for a plain column, and any number for an array or a list. */
 function cellsOf({ values, shape, offsets }: Column): unknown[][] {
   const all = Array.from<unknown>(values);
-  const size = shape.reduce((product, length) => product * length, 1);
+  const size = sizeOf(shape);
   const start = (row: number): number => (offsets ? offsets[row] : row) * size;
   const rows = offsets ? offsets.length - 1 : all.length / size;
   return Array.from({ length: rows }, (_, row) => all.slice(start(row), start(row + 1)));

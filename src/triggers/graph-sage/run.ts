@@ -1,7 +1,8 @@
 /** Applies the firmware to events that are subgraphs, or to the subgraph around each node of a graph. */
 
-import { createEventWriter, InputError, openEmulator, openSample } from "../../index.ts";
+import { InputError, openEmulator, openSample } from "../../index.ts";
 import { counted, emulateShard, emulatorWarnings, recipeOf, writingTask } from "../../toolkit.ts";
+import { writeEvents } from "../output.ts";
 import type { Findings, RunRequest } from "../types.ts";
 import type { Config } from "./config.ts";
 import { sageProgram, subgraphNodes } from "./firmware.ts";
@@ -68,9 +69,9 @@ async function runOnNodes(
     { name: "class", shape: [], type: "int32" },
     { name: "scores", shape: [classes], type: emulator.outputTypes[0] },
   ] as const;
-  const writer = await createEventWriter(out, specs, { kept: rows.kept, inputs: [files.nodes, files.edges] });
+
   let [done, dropped] = [0, 0];
-  try {
+  await writeEvents(out, specs, { kept: rows.kept, inputs: [files.nodes, files.edges] }, async (write) => {
     for await (const { events, kept, progress } of rows.batches()) {
       if (events === 0) continue;
       const cut = subgraphsOf(
@@ -80,7 +81,7 @@ async function runOnNodes(
         config.subgraph,
       );
       const [scores] = emulator.run({ events, tensors: [cut.features, cut.masks] }).tensors;
-      writer.write({
+      await write({
         events,
         kept,
         tensors: [Int32Array.from(centreClasses(cut, scores, classes)), centreScores(cut, scores, classes)],
@@ -89,11 +90,7 @@ async function runOnNodes(
       dropped += cut.centres.filter((slot) => slot < 0).length;
       onProgress?.({ task: writingTask, share: progress });
     }
-    writer.finish();
-  } finally {
-    writer.abort();
-    emulator.close();
-  }
+  }).finally(() => emulator.close());
   return {
     counts: { nodes: done, edges: graph.neighbours.flat().length / 2, "centres dropped": dropped },
     warnings: [...warnings, ...featureWarnings, ...emulatorWarnings(emulator, done)],

@@ -1,12 +1,7 @@
 import { basename, dirname, join, resolve } from "node:path";
-import {
-  compile,
-  createEventWriter,
-  estimateHardware,
-  type HardwareEstimate,
-  InputError,
-} from "../../index.ts";
+import { compile, estimateHardware, type HardwareEstimate, InputError } from "../../index.ts";
 import { counted, exists, percent, whole, writeFileAtomically } from "../../toolkit.ts";
+import { writeEvents } from "../output.ts";
 import type { StudyRequest, StudyResult } from "../types.ts";
 import { type Bench, benchOf, floatAccuracy, integerAccuracy, saturationOn } from "./accuracy.ts";
 import { type Config, type IntegerVariant, integerVariants } from "./config.ts";
@@ -76,15 +71,17 @@ function lossWarnings(float: Variant, design: Variant): string[] {
 /** Events for `verify --data` and for `run`. */
 async function writeSubgraphs({ graph, subgraphs }: Bench, { config, directory }: Request): Promise<void> {
   const { features, masks, centres } = subgraphs[config.subgraph];
-  const writer = await createEventWriter(join(directory, "subgraphs.npz"), [
+  const specs = [
     { name: "features", shape: [subgraphNodes, config.projected] },
     { name: "masks", shape: [subgraphNodes], type: "uint8" },
     { name: "centre", shape: [], type: "int8" },
     { name: "label", shape: [], type: "uint8" },
-  ]);
+  ] as const;
   const labels = Uint8Array.from(graph.splits.test, (node) => graph.labels[node]);
-  writer.write({ events: centres.length, tensors: [features, masks, Int8Array.from(centres), labels] });
-  writer.finish();
+  const tensors = [features, masks, Int8Array.from(centres), labels];
+  await writeEvents(join(directory, "subgraphs.npz"), specs, {}, (write) =>
+    write({ events: centres.length, tensors }),
+  );
 }
 
 export async function study(request: Request): Promise<StudyResult> {

@@ -3,7 +3,8 @@
 import { join } from "node:path";
 import { z } from "zod";
 import { InputError } from "../../index.ts";
-import { parseJson, readJson, shippedFile, writeFileAtomically } from "../../toolkit.ts";
+import { parseJson, shippedFile } from "../../toolkit.ts";
+import { readChecked, writeJson } from "../json-files.ts";
 import { type IntegerNetwork, integerNetworkSchema } from "./network.ts";
 import { type Projection, projectionSchema } from "./projection.ts";
 
@@ -14,14 +15,13 @@ const remedy = "Restore the file, or run the study again.";
 
 export function writeWeights(folder: string, weights: SageWeights): void {
   for (const [name, content] of Object.entries(weights))
-    writeFileAtomically(join(folder, `${name}.json`), `${JSON.stringify({ formatVersion, ...content })}\n`);
+    writeJson(join(folder, `${name}.json`), { formatVersion, ...content });
 }
 
 function readPart<Part>(path: string, schema: z.ZodType<Part>): Part {
   const versioned = z.looseObject({ formatVersion: z.literal(formatVersion) });
-  const { formatVersion: _, ...content } = parseJson(
+  const { formatVersion: _, ...content } = readChecked(
     versioned,
-    readJson(path),
     path,
     "Use the release of Trigsmith that wrote it, or a later one.",
   );

@@ -1,7 +1,7 @@
 /** The integer network on a graph of any size. The emulator does everything but add up each node's neighbours. */
 
-import { type Batch, openEmulator, type Program } from "../../index.ts";
 import type { EngineOptions } from "../../toolkit.ts";
+import { emulateOnce } from "../emulate-once.ts";
 import { inputProgram, nodeProgram } from "./firmware.ts";
 import type { Adjacency } from "./graph.ts";
 import type { IntegerNetwork } from "./network.ts";
@@ -13,19 +13,6 @@ export type GraphResult = Readonly<{
   scores: Values;
   saturation: Readonly<Record<"inputs" | "hidden" | "scores", number>>;
 }>;
-
-export async function emulateOnce(
-  program: Program,
-  batch: Batch,
-  { engine, threads }: EngineOptions,
-): Promise<Readonly<{ tensors: readonly Values[]; overflows: readonly number[] }>> {
-  const emulator = await openEmulator(program, { engine, threads });
-  try {
-    return { tensors: emulator.run(batch).tensors, overflows: emulator.overflows };
-  } finally {
-    emulator.close();
-  }
-}
 
 function neighbourSums(adjacency: Adjacency, codes: Values): Float64Array {
   const width = codes.length / adjacency.length;

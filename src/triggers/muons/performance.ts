@@ -1,15 +1,6 @@
 /** What the studies of both muon finders measure. A trigger pT of 0 means no track. */
 
-import {
-  addWeight,
-  emptyTally,
-  type Point,
-  type Proportion,
-  proportion,
-  scaled,
-  type TurnOn,
-  TurnOnCounter,
-} from "../../toolkit.ts";
+import { type Point, type Proportion, scaled, shareOf, type TurnOn, TurnOnCounter } from "../../toolkit.ts";
 
 type Values = ArrayLike<number>;
 
@@ -33,6 +24,10 @@ export function efficiencyAgainst(
   return counter.result;
 }
 
+export function pointAt(x: number, { value, low, high }: Proportion): Point {
+  return { x, y: value, low, high };
+}
+
 export function pointsOf({ bins }: TurnOn): Point[] {
   return bins.map(({ from, to, efficiency: { value, low, high } }) => ({
     x: (from + to) / 2,
@@ -42,22 +37,6 @@ export function pointsOf({ bins }: TurnOn): Point[] {
     from,
     to,
   }));
-}
-
-/** The weighted share of `rows` rows that pass. Rows of weight 0 are left out. */
-export function shareOf(
-  rows: number,
-  passes: (row: number) => boolean,
-  weightOf: (row: number) => number = () => 1,
-): Proportion {
-  const [passed, all] = [emptyTally(), emptyTally()];
-  for (let row = 0; row < rows; row++) {
-    const weight = weightOf(row);
-    if (weight === 0) continue;
-    addWeight(all, weight);
-    if (passes(row)) addWeight(passed, weight);
-  }
-  return proportion(passed, all);
 }
 
 /** The rate in kHz at each threshold, from the highest trigger pT of each crossing. */

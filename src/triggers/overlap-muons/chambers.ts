@@ -1,7 +1,8 @@
 /** Turns a muon into stubs. Resolutions and tails are round numbers, read from fully simulated single muons. */
 
 import type { Random } from "../../index.ts";
-import { type Crossing, type Muon, Tracer, wrapAngle } from "../muons/index.ts";
+import { clamped, wrapPhi } from "../../toolkit.ts";
+import { type Crossing, type Muon, Tracer } from "../muons/index.ts";
 import {
   bendUnitsPerRadian,
   type Detector,
@@ -41,8 +42,8 @@ const gappedRing = { name: "ME1/3", share: 0.2 };
 
 const fraction = (value: number): number => value - Math.floor(value);
 
-function clamped(value: number, [least, most]: readonly [number, number]): number {
-  return Math.max(least, Math.min(most, Math.round(value)));
+function codeWithin(value: number, [least, most]: readonly [number, number]): number {
+  return clamped(Math.round(value), least, most);
 }
 
 type Position = Readonly<{ phi: number; r: number; z: number }>;
@@ -122,8 +123,8 @@ export class Chambers {
     if (detector === "DT") {
       const resolution =
         strayPhi > 0 || random.uniform() < bends.poorShare ? bends.poorResolution : bends.resolution;
-      bend = clamped(
-        wrapAngle(Math.atan2(uy, ux) - phi) * bendUnitsPerRadian + resolution * random.normal(),
+      bend = codeWithin(
+        wrapPhi(Math.atan2(uy, ux) - phi) * bendUnitsPerRadian + resolution * random.normal(),
         limits.bend,
       );
     }
@@ -131,7 +132,7 @@ export class Chambers {
       layer,
       phi: Math.round(response.pitch * Math.round(smeared / response.pitch)),
       bend,
-      eta: clamped(Math.asinh(z / r) / etaUnit + response.eta * random.normal(), [1, limits.eta[1]]),
+      eta: codeWithin(Math.asinh(z / r) / etaUnit + response.eta * random.normal(), [1, limits.eta[1]]),
       owner,
     };
   }
@@ -145,6 +146,6 @@ export function loneStub(phi: number, owner: number, random: Random): Stub {
   const along = from + (to - from) * random.uniform();
   const eta =
     Math.asinh(isBarrel ? along / atCm : atCm / along) / etaUnit + responses[detector].eta * random.normal();
-  const bend = detector === "DT" ? clamped(loneBend * random.normal(), limits.bend) : 0;
-  return { layer, phi, bend, eta: clamped(eta, [1, limits.eta[1]]), owner };
+  const bend = detector === "DT" ? codeWithin(loneBend * random.normal(), limits.bend) : 0;
+  return { layer, phi, bend, eta: codeWithin(eta, [1, limits.eta[1]]), owner };
 }

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { count } from "../fields.ts";
+import { count, deviceFields, languageList } from "../fields.ts";
 import { windowsSchema } from "./graph.ts";
 
-export const floatKinds = ["graph-sage", "message-passing"] as const;
+const floatKinds = ["graph-sage", "message-passing"] as const;
 export type FloatKind = (typeof floatKinds)[number];
 
 const simulation = z.strictObject({
@@ -82,10 +82,8 @@ const training = z.strictObject({
 
 const hardware = z.strictObject({
   clockMHz: z.number().positive().default(240).describe("Six ticks per 25 ns bunch crossing."),
-  target: z.enum(["xilinx", "generic"]).default("xilinx").describe("Xilinx primitives, or portable RTL."),
-  part: z.string().default("VU13P").describe("The FPGA, for capacities and delays."),
-  languages: z
-    .array(z.enum(["verilog", "vhdl", "cpp"]))
+  ...deviceFields,
+  languages: languageList
     .default(["verilog"])
     .describe("Those written to build/. With none, the firmware is left out."),
 });

@@ -1,6 +1,15 @@
 /** Pictures of one event's graph, and of the golden patterns. */
 
-import { colours, drawPlot, type Markup, markup, type Series, significant, svg } from "../../toolkit.ts";
+import {
+  colours,
+  drawPlot,
+  type Markup,
+  markup,
+  type Series,
+  significant,
+  svg,
+  upTo,
+} from "../../toolkit.ts";
 import type { Stage } from "./emulation.ts";
 import { bendProfile, type GoldenPatterns } from "./golden-patterns.ts";
 import { edges, layerOf, layers, nodeCount } from "./layers.ts";
@@ -22,7 +31,7 @@ export function drawEvent(tracks: Stage, event: Sectors): Markup {
   tracks(event, (outputs) => {
     [isEdge, scores, isMember] = outputs;
   });
-  const nodes = Array.from({ length: nodeCount }, (_, node) => node).filter((node) => event.isPresent[node]);
+  const nodes = upTo(nodeCount).filter((node) => event.isPresent[node]);
   const phis = nodes.map((node) => event.phi[node]);
   const [least, most] = [Math.min(...phis) - 20, Math.max(...phis) + 20];
   const xOf = (phi: number): number =>

@@ -1,6 +1,7 @@
 /** The finder as one Program from stubs to a muon, and the same cut short, which gives each network its training data. */
 
 import { type Program, ProgramBuilder, type Signal } from "../../index.ts";
+import { clamped } from "../../toolkit.ts";
 import { scalePt } from "../muons/index.ts";
 import { buildGraph, type EdgeNetwork, scoreEdges, stubInputs, type Windows } from "./graph.ts";
 import { applyLayer } from "./integer-layer.ts";
@@ -70,7 +71,7 @@ export function overlapProgram(weights: OverlapWeights): Program {
     const ptOf = (log: Signal, scale: OverlapWeights["ptScale"]): Signal =>
       log.lookup((code) => {
         const ptGeV = scalePt(scale, unitPtGeV * 2 ** (code / 2 ** fitFraction));
-        return Math.max(1, Math.min(ptCodes, Math.floor(ptGeV / ptStepGeV)));
+        return clamped(Math.floor(ptGeV / ptStepGeV), 1, ptCodes);
       });
     output("pt", ptOf(logPt, weights.ptScale), ptStepGeV);
     output("charge", signOf(charge));

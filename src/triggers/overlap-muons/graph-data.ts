@@ -1,5 +1,6 @@
 /** The firmware's graphs as rows of nodes and edges, for training. Stubs with no edge are left out. */
 
+import { upTo } from "../../toolkit.ts";
 import type { Examples, Link, Network, Rows } from "../../train.ts";
 import type { Stage } from "./emulation.ts";
 import { attributeCount, attributeFraction } from "./graph.ts";
@@ -22,11 +23,7 @@ const stubSize = 3;
 export function graphInputs(net: Network): GraphInputs {
   const [nodes, edges] = [net.rows("nodes"), net.rows("edges")];
   const oneHot = (name: string, classes: number, rows: Rows): number =>
-    net.arithmetic(
-      "equal",
-      net.rowInput(name, [1], rows),
-      net.constant(Array.from({ length: classes }, (_, at) => at)),
-    );
+    net.arithmetic("equal", net.rowInput(name, [1], rows), net.constant(upTo(classes)));
   return {
     nodes,
     edges,

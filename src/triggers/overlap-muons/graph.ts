@@ -2,6 +2,7 @@
 
 import { z } from "zod";
 import type { ProgramBuilder, Signal } from "../../index.ts";
+import { upTo } from "../../toolkit.ts";
 import { applyTypedLayer, integerLayerSchema } from "./integer-layer.ts";
 import { bendCount, bendLayers, edges, layerOf, layers, limits, nodeCount, slots } from "./layers.ts";
 
@@ -41,7 +42,7 @@ export const attributeCount = 5;
 export const mostGathered = 127;
 
 const [sources, destinations] = [edges.map(({ from }) => from), edges.map(({ to }) => to)];
-const nodes = Array.from({ length: nodeCount }, (_, node) => node);
+const nodes = upTo(nodeCount);
 
 export function stubInputs(builder: ProgramBuilder): Stubs {
   const port = (name: string, rows: number, [min, max]: readonly [number, number]): Signal =>

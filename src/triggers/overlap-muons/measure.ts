@@ -7,8 +7,9 @@ import {
   type Proportion,
   scaled,
   scanScores,
+  shareOf,
 } from "../../toolkit.ts";
-import { efficiencyAgainst, pointsOf, ratesAbove, resolutionAgainst, shareOf } from "../muons/index.ts";
+import { efficiencyAgainst, pointAt, pointsOf, ratesAbove, resolutionAgainst } from "../muons/index.ts";
 import type { Config } from "./config.ts";
 import type { Muons, Stage } from "./emulation.ts";
 import { isTrueEdge } from "./graph-data.ts";
@@ -75,10 +76,6 @@ function ratesOf({ truth }: Sectors, values: ArrayLike<number>, thresholds: read
   return ratesAbove(values, thresholds, truth.weight).map((rate) => scaled(rate, sectorsInDetector));
 }
 
-function asPoint({ value, low, high }: Proportion, x: number): Point {
-  return { x, y: value, low, high };
-}
-
 export function accuracyOf({ truth, count }: Sectors, { pt, charge }: Muons): Accuracy {
   return {
     ptResolution: resolutionAgainst(truth.ptGeV, [4, 6, 8, 11, 15, 20, 28, 40, 60], (event) =>
@@ -141,10 +138,10 @@ export function measurePrompt(
     ),
     againstD0,
     rateAgainstThreshold: ratesOf(rate, ratePt, thresholdsGeV).map((each, at) =>
-      asPoint(each, thresholdsGeV[at]),
+      pointAt(thresholdsGeV[at], each),
     ),
     rateAgainstPileup: scan.map((events, at) =>
-      asPoint(ratesOf(events, events === rate ? ratePt : finder(events).pt, [thresholdGeV])[0], pileups[at]),
+      pointAt(pileups[at], ratesOf(events, events === rate ? ratePt : finder(events).pt, [thresholdGeV])[0]),
     ),
   };
 }

@@ -1,8 +1,8 @@
 /** A finder against the official one, on the test rows where that has an answer. */
 
 import { Random } from "../../index.ts";
-import type { Point, Proportion } from "../../toolkit.ts";
-import { efficiencyAgainst, pointsOf, quantiles, shareOf } from "../muons/index.ts";
+import { type Point, type Proportion, shareOf, upTo } from "../../toolkit.ts";
+import { efficiencyAgainst, pointsOf, quantiles } from "../muons/index.ts";
 import type { Scored } from "./labelled.ts";
 
 const officialThresholdGeV = 20;
@@ -45,7 +45,7 @@ export function compareWithOfficial(
       ratio: soft.filter((row) => pt[row] >= thresholdGeV).length / soft.filter(passesOfficial).length,
     };
   };
-  const [rows, random] = [Array.from({ length: count }, (_, row) => row).filter(hasAnswer), new Random(seed)];
+  const [rows, random] = [upTo(count).filter(hasAnswer), new Random(seed)];
   const { thresholdGeV, ratio } = match(rows);
   const [low, high] = quantiles(
     Array.from({ length: resamples }, () => match(rows.map(() => random.choice(rows))).ratio),

@@ -54,7 +54,7 @@ const efficiencyAxis = { title: "Efficiency", domain: [0, 1] } as const;
 const ptAxis = { title: "True pT (GeV)" };
 const d0Axis = { title: "True |d0| (cm)" };
 
-const inPercent = (share: Proportion): string => withInterval(share, 100);
+const asPercentage = (share: Proportion): string => withInterval(share, 100);
 
 function seriesOf<Figures>(
   named: Readonly<Record<string, Figures>>,
@@ -184,8 +184,8 @@ function triggerRows({ prompt, displaced }: Findings): Rows {
   const row = (name: string, rate: Proportion, efficiency: Proportion, plateau: Proportion): string[] => [
     name,
     withInterval(rate),
-    inPercent(plateau),
-    inPercent(efficiency),
+    asPercentage(plateau),
+    asPercentage(efficiency),
   ];
   return [
     [
@@ -218,7 +218,7 @@ function networkRows({ networks }: Findings): Rows {
       name,
       withError(each.promptEdgeAuc),
       withError(each.displacedEdgeAuc),
-      inPercent(each.chargeRight),
+      asPercentage(each.chargeRight),
     ]),
   ];
 }
@@ -234,7 +234,7 @@ function officialRows({ given }: Findings): Rows {
         outOf(hardKept),
         outOf(softPassed),
         `${significant(softRatio.value, 2)} (${significant(softRatio.low, 2)} to ${significant(softRatio.high, 2)})`,
-        inPercent(chargeRight),
+        asPercentage(chargeRight),
       ],
     ),
   ];

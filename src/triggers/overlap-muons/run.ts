@@ -1,6 +1,6 @@
-import { createEventWriter } from "../../index.ts";
 import { sampleNotices, tallied, writingTask } from "../../toolkit.ts";
 import { blocksOf } from "../blocks.ts";
+import { writeEvents } from "../output.ts";
 import type { Findings, RunRequest, SimulateRequest } from "../types.ts";
 import type { Config } from "./config.ts";
 import { findMuons, muonOutputs, withStage } from "./emulation.ts";
@@ -17,30 +17,21 @@ export async function run({ config, weights, data, out, options }: RunRequest<Co
   const program = overlapProgram(readWeights(weights));
   const { sample, batches } = await openStubs(data, options);
   const names = config.output === "all" ? muonOutputs : (["pt", "charge"] as const);
-  const writer = await createEventWriter(
-    out,
-    names.map((name) => ({ name, shape: [] })),
-    { kept: sample.kept, inputs: [data].flat() },
-  );
+  const specs = names.map((name) => ({ name, shape: [] }));
   const counts = { Events: 0, stubs: 0, "stubs cut": 0, tracks: 0 };
-  try {
-    await withStage(program, options, async (finder) => {
+  await writeEvents(out, specs, { kept: sample.kept, inputs: [data].flat() }, (write) =>
+    withStage(program, options, async (finder) => {
       for await (const { sectors, batch } of batches()) {
         const muons = findMuons(finder, sectors);
-        writer.write({ events: sectors.count, tensors: names.map((name) => muons[name]), kept: batch.kept });
+        await write({ events: sectors.count, tensors: names.map((name) => muons[name]), kept: batch.kept });
         counts.Events += sectors.count;
         counts.stubs += sectors.stubs;
         counts["stubs cut"] += sectors.stubsCut;
         for (const pt of muons.pt) counts.tracks += Number(pt > 0);
         options.onProgress?.({ task: writingTask, share: batch.progress });
-        // Reading is synchronous, so an interrupt gets its turn only here.
-        await new Promise(setImmediate);
       }
-    });
-    writer.finish();
-  } finally {
-    writer.abort();
-  }
+    }),
+  );
   const cut = tallied`A layer holds its first two stubs, so ${[counts["stubs cut"], "later stub"]} took no part.`;
   return { counts, warnings: [...sampleNotices(sample), cut] };
 }

@@ -1,4 +1,5 @@
 import type { Batch } from "../../index.ts";
+import { upTo } from "../../toolkit.ts";
 import { bendCount, bendLayers, limits, nodeCount, slots } from "./layers.ts";
 
 /** The owner of the muon that the truth describes. Other muons count up from it. */
@@ -76,7 +77,7 @@ export class Sectors {
   }
 
   pick(isPicked: (event: number) => boolean): Sectors {
-    const events = Array.from({ length: this.count }, (_, event) => event).filter(isPicked);
+    const events = upTo(this.count).filter(isPicked);
     const picked = new Sectors(events.length);
     for (const [at, event] of events.entries()) picked.copy(at, this, event, 1);
     return picked;

@@ -1,7 +1,7 @@
 /** Sector events: a leading muon, soft muons from pile-up, and stubs that belong to no muon. */
 
 import { Random } from "../../index.ts";
-import { d0Of, fire, type Gun, poisson } from "../muons/index.ts";
+import { d0Of, fire, type Gun } from "../muons/index.ts";
 import { Chambers, loneStub } from "./chambers.ts";
 import { acceptedEta, sectorUnits } from "./layers.ts";
 import { leadingMuon, noMuon, Sectors, type Stub } from "./sectors.ts";
@@ -104,9 +104,9 @@ export class Simulation {
   #pileupStubs(pileup: number, softBelowGeV: number): Stub[] {
     const [random, reach] = [this.#random, sectorUnits / 2 + marginUnits];
     const stubs: Stub[] = [];
-    for (let left = poisson(pileup * collision.loneStubs, random); left > 0; left--)
+    for (let left = random.poisson(pileup * collision.loneStubs); left > 0; left--)
       stubs.push(loneStub(random.integer(-reach, reach), noMuon, random));
-    for (let owner = poisson(pileup * collision.muons, random); owner > leadingMuon; owner--) {
+    for (let owner = random.poisson(pileup * collision.muons); owner > leadingMuon; owner--) {
       const soft = this.#softMuon();
       if (soft.ptGeV < softBelowGeV) stubs.push(...soft.stubs.map((stub) => ({ ...stub, owner })));
     }

@@ -1,7 +1,6 @@
 /** Files with one row for each sector event: `a0` to `a17` are the layers' first stubs, `b0` to `b17` the second, and so on. */
 
 import {
-  createEventWriter,
   type EventOptions,
   InputError,
   inspect,
@@ -11,6 +10,7 @@ import {
   type SampleBatch,
 } from "../../index.ts";
 import { listSampleFiles, recipeOf, type Shard } from "../../toolkit.ts";
+import { writeEvents } from "../output.ts";
 import { bendCount, bendLayers, layers, limits, nodeCount, slots } from "./layers.ts";
 import { leadingMuon, Sectors } from "./sectors.ts";
 
@@ -172,23 +172,15 @@ function writtenColumns(): Column[] {
 /** Writes the truth, then the stubs, then their eta. */
 export async function writeStubs(out: string, batches: Iterable<Sectors>): Promise<void> {
   const columns = writtenColumns();
-  const writer = await createEventWriter(
-    out,
-    columns.map(([name]) => ({ name, shape: [] })),
-  );
-  try {
+  const specs = columns.map(([name]) => ({ name, shape: [] }));
+  await writeEvents(out, specs, {}, async (write) => {
     for (const sectors of batches) {
       const tensors = columns.map(([, read]) => {
         const values = new Float32Array(sectors.count);
         for (let event = 0; event < sectors.count; event++) values[event] = read(sectors, event);
         return values;
       });
-      writer.write({ events: sectors.count, tensors });
-      // Gives an interrupt its turn.
-      await new Promise(setImmediate);
+      await write({ events: sectors.count, tensors });
     }
-    writer.finish();
-  } finally {
-    writer.abort();
-  }
+  });
 }

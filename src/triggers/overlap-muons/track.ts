@@ -1,6 +1,7 @@
 /** The second part of the firmware: scored edges to a sector's best track, and that track's features. */
 
 import type { ProgramBuilder, Signal } from "../../index.ts";
+import { upTo } from "../../toolkit.ts";
 import { collect, type Stubs, withNeighbours } from "./graph.ts";
 import { bendLayers, type Detector, layerPairs, layers, nodeCount, slots } from "./layers.ts";
 
@@ -28,7 +29,7 @@ export function buildTrack(builder: ProgramBuilder, stubs: Stubs, isEdge: Signal
     "add",
     isAccepted.select(scores.shiftRight(support.shift).clamp(1, support.most), 0),
   );
-  const isSeed = supports.argMax().equal(Array.from({ length: nodeCount }, (_, node) => node));
+  const isSeed = supports.argMax().equal(upTo(nodeCount));
   const reached = withNeighbours(builder, withNeighbours(builder, isSeed, isAccepted), isAccepted).and(
     stubs.isPresent,
   );

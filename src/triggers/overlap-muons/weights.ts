@@ -3,7 +3,8 @@
 import { join } from "node:path";
 import { z } from "zod";
 import { InputError } from "../../index.ts";
-import { parseJson, readJson, shippedFile, writeFileAtomically } from "../../toolkit.ts";
+import { shippedFile } from "../../toolkit.ts";
+import { readChecked, writeJson } from "../json-files.ts";
 import { fitOutputs } from "./firmware.ts";
 import { attributeCount, edgeNetworkSchema, windowsSchema } from "./graph.ts";
 import { type IntegerLayer, integerLayerSchema } from "./integer-layer.ts";
@@ -24,7 +25,7 @@ const schema = z.strictObject({
 export type OverlapWeights = Readonly<Omit<z.output<typeof schema>, "formatVersion">>;
 
 export function writeWeights(folder: string, weights: OverlapWeights): void {
-  writeFileAtomically(join(folder, fileName), `${JSON.stringify({ formatVersion, ...weights })}\n`);
+  writeJson(join(folder, fileName), { formatVersion, ...weights });
 }
 
 function checkShapes({ edges, fit }: OverlapWeights, path: string): void {
@@ -65,7 +66,7 @@ function checkShapes({ edges, fit }: OverlapWeights, path: string): void {
 /** By default, those that ship. */
 export function readWeights(folder: string = shippedFile("weights", "overlap-muons")): OverlapWeights {
   const path = join(folder, fileName);
-  const { formatVersion: _, ...weights } = parseJson(schema, readJson(path), path, remedy);
+  const { formatVersion: _, ...weights } = readChecked(schema, path, remedy);
   checkShapes(weights, path);
   return weights;
 }

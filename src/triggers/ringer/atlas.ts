@@ -2,7 +2,7 @@
 
 import { dirname, join } from "node:path";
 import { InputError, openPredictor, type Runner } from "../../index.ts";
-import { exists, readText, suggestNames } from "../../toolkit.ts";
+import { exists, readText, sizeOf, suggestNames } from "../../toolkit.ts";
 import { pickRows } from "../calorimeter/regions.ts";
 import type { RingCandidates, RingerDecisions } from "./decide.ts";
 import { type RingLayout, ringLayout } from "./layout.ts";
@@ -92,7 +92,7 @@ async function openNetwork(conf: string, stored: string, layout: RingLayout): Pr
     );
   const network = await openPredictor(path, { engine: "wasm", threads: 1, precision: "float64" });
   const [inputs, outputs] = [network.inputs, network.outputs].map((ports) =>
-    ports.map(({ shape }) => shape.reduce((size, length) => size * length, 1)),
+    ports.map(({ shape }) => sizeOf(shape)),
   );
   if (`${inputs} ${outputs}` === `${layout.count} 1`) return network;
   const reason = `it takes ${inputs.join(" + ")} values and gives ${outputs.join(" + ")}, where ${layout.count} rings should give one score`;

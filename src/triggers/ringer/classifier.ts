@@ -2,7 +2,7 @@
 
 import { z } from "zod";
 import { InputError } from "../../index.ts";
-import { suggestNames } from "../../toolkit.ts";
+import { clamped, suggestNames } from "../../toolkit.ts";
 import {
   fitIca,
   fitPca,
@@ -97,7 +97,7 @@ function bandsOf({ layers }: RingLayout, given: Recipe["bands"]): number[][] {
 }
 
 export function logEt(etGeV: number, [low, high]: readonly [number, number]): number {
-  return Math.log(Math.min(Math.max(etGeV, low), high));
+  return Math.log(clamped(etGeV, low, high));
 }
 
 function inputsOf(

@@ -1,6 +1,6 @@
 /** Cross-validation: every region gets each method's verdict from a fit that did not see it. */
 
-import { binCount } from "../calorimeter/config.ts";
+import { binCount } from "../calorimeter/bins.ts";
 import type { StudyRequest } from "../types.ts";
 import {
   type Classifier,
@@ -110,7 +110,9 @@ export async function crossValidateFirmware(
       engine: "wasm",
       threads: 1,
     });
-    return ringer.decide(subset(sample, folds[index].test));
+    const decisions = ringer.decide(subset(sample, folds[index].test));
+    ringer.close();
+    return decisions;
   };
   const unset = new Array<Threshold>(binCount(config.thresholds)).fill({ offset: 0, slope: 0, electrons: 0 });
   for (const [index, { test }] of folds.entries()) {

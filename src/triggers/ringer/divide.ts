@@ -1,13 +1,14 @@
 /** The firmware's side of normalisation. */
 
 import type { ProgramBuilder, Signal } from "../../index.ts";
+import { bitLength } from "../../toolkit.ts";
 import type { RingGroup } from "./normalize.ts";
 
 /** A quotient is a multiple of 2^-fractionBits, held within ±2^integerBits, and right to one part in 2^mantissaBits. */
 export type Precision = Readonly<{ fractionBits: number; integerBits: number; mantissaBits: number }>;
 
 function floorLog2(value: bigint): number {
-  return value.toString(2).length - 1;
+  return bitLength(value) - 1;
 }
 
 export function saturated(value: Signal, bits: number): Signal {

@@ -1,13 +1,13 @@
 /** The study's figures, all from held-out rows. */
 
-import { addWeight, type Estimate, emptyTally, type Proportion, proportion } from "../../toolkit.ts";
-import { meanOfFolds, Roc } from "../calorimeter/roc.ts";
+import type { Estimate, Proportion } from "../../toolkit.ts";
+import { type DecisionFigures, decisionFigures, meanOfFolds } from "../calorimeter/figures.ts";
+import { Roc } from "../calorimeter/roc.ts";
 import type { Fold, StudySample } from "./sample.ts";
 import { bestSp } from "./sp.ts";
 
 /** Each is a mean over folds. `falseAlarm` is at the config's efficiency. */
 export type ScoreFigures = Readonly<Record<"auc" | "falseAlarm" | "sp" | "sp2007", Estimate>>;
-export type DecisionFigures = Readonly<Record<"efficiency" | "falseAlarm", Proportion>>;
 
 /** A selection by cuts, and the integer network at the same efficiency. */
 export type CutFigures = DecisionFigures &
@@ -26,28 +26,6 @@ export function scoreFigures(
     falseAlarm: mean((roc) => roc.atEfficiency(efficiency).falseAlarm),
     sp: mean((roc) => bestSp(roc).sp),
     sp2007: mean((roc) => bestSp(roc, "2007").sp),
-  };
-}
-
-/** The accepted share, in which each row has the weight given. Rows of weight 0 are left out. */
-export function acceptedShare(accept: ArrayLike<number>, weightOf: (row: number) => number): Proportion {
-  const [passed, all] = [emptyTally(), emptyTally()];
-  for (let row = 0; row < accept.length; row++) {
-    const weight = weightOf(row);
-    if (weight === 0) continue;
-    addWeight(all, weight);
-    if (accept[row]) addWeight(passed, weight);
-  }
-  return proportion(passed, all);
-}
-
-export function decisionFigures(
-  { isSignal, weight }: StudySample,
-  accept: ArrayLike<number>,
-): DecisionFigures {
-  return {
-    efficiency: acceptedShare(accept, (row) => isSignal[row]),
-    falseAlarm: acceptedShare(accept, (row) => (isSignal[row] ? 0 : weight[row])),
   };
 }
 

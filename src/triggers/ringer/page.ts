@@ -1,7 +1,6 @@
 import {
   type Card,
   cards,
-  type Estimate,
   hardwareCards,
   paragraphs,
   percent,
@@ -14,6 +13,8 @@ import {
   withError,
   withInterval,
 } from "../../toolkit.ts";
+import { binRanges } from "../calorimeter/bins.ts";
+import { percentWithError } from "../calorimeter/figures.ts";
 import type { StudyResult } from "../types.ts";
 import type { CutFigures, ScoreFigures } from "./figures.ts";
 import { efficiencyPlots, inputPlots, rocPlots } from "./plots.ts";
@@ -35,16 +36,12 @@ const steps: Record<keyof Timing, readonly [title: string, published: string]> =
   network: ["Float network", "95.33"],
 };
 
-function inPercent({ value, error }: Estimate): string {
-  return withError({ value: 100 * value, error: 100 * error });
-}
-
 function methodRows({ methods, metrics }: Findings): Rows {
   const row = (title: string, inputs: number, { auc, falseAlarm, sp }: ScoreFigures): string[] => [
     title,
     whole(inputs),
     withError(auc),
-    inPercent(falseAlarm),
+    percentWithError(falseAlarm),
     withError(sp),
   ];
   const tuned = metrics.cuts?.tuned;
@@ -73,17 +70,12 @@ function cutRows({ tuned, atlasTight }: NonNullable<Metrics["cuts"]>): Rows {
 }
 
 function thresholdRows({ config, metrics }: Findings): Rows {
-  const { etEdgesGeV, etaEdges, leastElectrons } = config.thresholds;
-  const range = (edges: readonly number[], at: number): string => `${edges[at]} to ${edges[at + 1]}`;
-  const rows = metrics.thresholds.flatMap(({ offset, slope, electrons }, bin) => {
-    const place = [
-      range(etEdgesGeV, Math.floor(bin / (etaEdges.length - 1))),
-      range(etaEdges, bin % (etaEdges.length - 1)),
-    ];
-    return electrons < leastElectrons
+  const [{ leastElectrons }, ranges] = [config.thresholds, binRanges(config.thresholds)];
+  const rows = metrics.thresholds.flatMap(({ offset, slope, electrons }, bin) =>
+    electrons < leastElectrons
       ? []
-      : [[...place, whole(electrons), significant(offset), significant(slope)]];
-  });
+      : [[...ranges[bin], whole(electrons), significant(offset), significant(slope)]],
+  );
   const other = metrics.thresholds.filter(({ electrons }) => electrons < leastElectrons);
   const electrons = other.reduce((sum, threshold) => sum + threshold.electrons, 0);
   return [
@@ -115,7 +107,7 @@ export function printStudy(findings: Findings): Pick<StudyResult, "summary" | "p
   const [rocs, efficiencies, inputs] = [rocPlots, efficiencyPlots, inputPlots].map((draw) => draw(findings));
   const headline: Card = [
     "False alarm",
-    `${inPercent(metrics.integer.falseAlarm)}%`,
+    `${percentWithError(metrics.integer.falseAlarm)}%`,
     `at ${percent(metrics.efficiency)} detection, integer design`,
   ];
   const method = `Every figure is from rows that its fit did not see. Errors with ± are those of a mean over ${metrics.folds} folds, and the others are 68% intervals.`;

@@ -7,10 +7,11 @@ import {
   Moments,
   type Point,
   type Series,
+  shareOf,
   significant,
 } from "../../toolkit.ts";
+import { decisionFigures } from "../calorimeter/figures.ts";
 import { Roc } from "../calorimeter/roc.ts";
-import { acceptedShare, decisionFigures } from "./figures.ts";
 import { ringsOf } from "./layout.ts";
 import type { Findings } from "./study.ts";
 
@@ -64,8 +65,10 @@ function sharePlot(findings: Findings, isSignal: number, axis: string, slices: r
   const { sample, firmware, cuts } = findings;
   const series = (title: string, colour: string, accept: Float64Array): Series => {
     const points = slices.flatMap(({ weightOf, ...place }) => {
-      const { value, low, high, total } = acceptedShare(accept, (row) =>
-        sample.isSignal[row] === isSignal ? sample.weight[row] * weightOf(row) : 0,
+      const { value, low, high, total } = shareOf(
+        accept.length,
+        (row) => accept[row] > 0,
+        (row) => (sample.isSignal[row] === isSignal ? sample.weight[row] * weightOf(row) : 0),
       );
       return total > 0 ? [{ ...place, y: value, low, high }] : [];
     });

@@ -2,6 +2,7 @@
 
 import { z } from "zod";
 import { type Program, ProgramBuilder, type Signal } from "../../index.ts";
+import { findBin } from "../calorimeter/bins.ts";
 import { type Classifier, logEt } from "./classifier.ts";
 import { divide, divisorsOf, type Precision, rescaled, saturated } from "./divide.ts";
 import type { RingLayout } from "./layout.ts";
@@ -169,23 +170,6 @@ function scoreOf({ builder, classifier }: Context, sums: Signal): Signal {
     .clamp(-most, most);
 }
 
-/** From 1, with eta running fastest, or 0 outside. Inputs are rounded up, which keeps low < value <= high. */
-function binOf({ binning }: Context, et: Signal, eta: Signal): Signal {
-  const place = (value: Signal, edges: readonly number[], bits: number): Signal =>
-    value.thresholds(edges.map((edge) => (edge > 0 ? Math.round(edge * 2 ** bits) + 1 : 0)));
-  const [etBins, etaBins] = [binning.etEdgesGeV.length - 1, binning.etaEdges.length - 1];
-  const [row, column] = [
-    place(et, binning.etEdgesGeV, fraction.et),
-    place(eta, binning.etaEdges, fraction.eta),
-  ];
-  const isInside = row
-    .greater(0)
-    .and(row.lessOrEqual(etBins))
-    .and(column.greater(0))
-    .and(column.lessOrEqual(etaBins));
-  return isInside.select(row.subtract(1).multiply(etaBins).add(column), 0).clamp(0, etBins * etaBins);
-}
-
 /** The highest code of the score that fails. */
 function thresholdOf({ thresholds, binning }: Context, bin: Signal, pileup: Signal): Signal {
   const scale = 2 ** (fraction.score + fraction.slope);
@@ -219,7 +203,11 @@ export function ringerProgram(design: Design): Program {
     isEmpty.select(emptyScore * 2 ** fraction.score, scoreOf(context, sums)),
   );
   builder.layer("threshold", () => {
-    const bin = binOf(context, et, eta);
+    const bin = findBin(
+      { codes: et, scale: 2 ** -fraction.et },
+      { codes: eta, scale: 2 ** -fraction.eta },
+      design.binning,
+    );
     builder.output("score", score, { scale: 2 ** -fraction.score });
     builder.output(
       "accept",

@@ -1,6 +1,7 @@
 /** From cells to ring sums: peak finding, then rectangular rings around each layer's peak. */
 
-import { type Cells, type Regions, wrapPhi } from "../calorimeter/regions.ts";
+import { clamped, wrapPhi } from "../../toolkit.ts";
+import type { Cells, Regions } from "../calorimeter/regions.ts";
 import type { RingLayer, RingLayout } from "./layout.ts";
 
 /**
@@ -34,7 +35,7 @@ function moveToBarycentre({ cells }: Regions, { main }: RingLayout, row: number,
   }
   if (!(energy > 0)) return;
   // Negative cells can throw a barycentre anywhere.
-  const within = (shift: number, reach: number): number => Math.max(-reach, Math.min(reach, shift));
+  const within = (shift: number, reach: number): number => clamped(shift, -reach, reach);
   centres.eta[row] += within(etaMoment / energy, clusterReach.eta * main.cellEta);
   centres.phi[row] = wrapPhi(centres.phi[row] + within(phiMoment / energy, clusterReach.phi * main.cellPhi));
 }

@@ -1,7 +1,7 @@
 import { type EventOptions, InputError } from "../../index.ts";
 import { tallied } from "../../toolkit.ts";
 import type { ReadOptions } from "../calorimeter/read.ts";
-import { writeDecisions } from "../calorimeter/run.ts";
+import { countOf, writeDecisions } from "../calorimeter/run.ts";
 import type { Findings, RunRequest } from "../types.ts";
 import type { Config } from "./config.ts";
 import { openRinger, type RingCandidates, type RingerDecisions } from "./decide.ts";
@@ -16,12 +16,6 @@ export function readySums(
   { count }: RingLayout,
 ): ReadOptions["sums"] {
   return columns.length > 0 ? { columns, count } : undefined;
-}
-
-function countOf(values: ArrayLike<number>, holds: (value: number) => boolean): number {
-  let count = 0;
-  for (let at = 0; at < values.length; at++) if (holds(values[at])) count++;
-  return count;
 }
 
 function applyTo(

@@ -1,5 +1,7 @@
 import { join } from "node:path";
-import { type BuildReport, compile, createEventWriter, type Program } from "../../index.ts";
+import { type Batch, type BuildReport, compile } from "../../index.ts";
+import { type DecisionFigures, decisionFigures } from "../calorimeter/figures.ts";
+import { writeTestVectors } from "../output.ts";
 import type { StudyRequest, StudyResult } from "../types.ts";
 import { trainClassifier } from "./classifier.ts";
 import {
@@ -14,14 +16,7 @@ import {
 import type { Config } from "./config.ts";
 import { type Cuts, passesTightCuts } from "./cuts.ts";
 import { portValues } from "./decide.ts";
-import {
-  type CutFigures,
-  cutFigures,
-  type DecisionFigures,
-  decisionFigures,
-  type ScoreFigures,
-  scoreFigures,
-} from "./figures.ts";
+import { type CutFigures, cutFigures, type ScoreFigures, scoreFigures } from "./figures.ts";
 import { printStudy } from "./page.ts";
 import { type Design, ringerProgram } from "./program.ts";
 import { foldsOf, readSample, type StudySample, subset } from "./sample.ts";
@@ -56,25 +51,14 @@ export type Findings = Readonly<{
 const otherCutEfficiencies = [0.85, 0.9, 0.93, 0.98, 0.99];
 const testVectors = 1000;
 
-/** Real regions as the firmware's ports take them, for `verify --data` and `emulate`. */
-async function writeTestVectors(
-  path: string,
-  program: Program,
-  design: Design,
-  sample: StudySample,
-): Promise<void> {
+function testEvents(sample: StudySample, design: Design): Batch {
   const { count } = sample.regions;
   const events = Math.min(testVectors, count);
   const rows = Array.from({ length: events }, (_, at) => Math.floor((at * count) / events));
-  const writer = await createEventWriter(
-    path,
-    program.inputs.map(({ name, shape }) => ({ name, shape })),
-  );
-  writer.write({ events, tensors: portValues(subset(sample, rows), design) });
-  writer.finish();
+  return { events, tensors: portValues(subset(sample, rows), design) };
 }
 
-function warningsOf({ sample, methods, firmware, config }: Findings): string[] {
+function studyWarnings({ sample, methods, firmware, config }: Findings): string[] {
   const unsettled = methods.filter(({ fits }) => fits.some(({ projection }) => !projection.converged));
   const outside = firmware.bin.filter((bin) => bin === 0).length;
   return [
@@ -123,7 +107,7 @@ export async function study(request: StudyRequest<Config>): Promise<StudyResult>
     target,
     onProgress: options.onProgress,
   });
-  await writeTestVectors(join(directory, "rings.npz"), program, design, sample);
+  await writeTestVectors(join(directory, "rings.npz"), program, testEvents(sample, design));
 
   const { estimate, latencyCycles, latencyNs, ii } = report;
   const figuresOf = ({ name, score, fits }: Method): [string, Metrics["methods"][string]] => [
@@ -160,5 +144,5 @@ export async function study(request: StudyRequest<Config>): Promise<StudyResult>
     ),
   };
   const findings = { config, sample, methods, firmware, cuts, report, metrics };
-  return { sample: sample.sample, metrics, warnings: warningsOf(findings), ...printStudy(findings) };
+  return { sample: sample.sample, metrics, warnings: studyWarnings(findings), ...printStudy(findings) };
 }

@@ -1,6 +1,7 @@
 /** The shower shapes of T2Calo, the cut-based baseline. */
 
-import { type Regions, wrapPhi } from "../calorimeter/regions.ts";
+import { wrapPhi } from "../../toolkit.ts";
+import type { Regions } from "../calorimeter/regions.ts";
 import type { RingLayer, RingLayout } from "./layout.ts";
 import { findCentres, tie } from "./rings.ts";
 

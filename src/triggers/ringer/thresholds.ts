@@ -1,7 +1,7 @@
 /** A threshold for each bin of ET and |eta|, which may slope with pile-up. */
 
 import { z } from "zod";
-import { binCount } from "../calorimeter/config.ts";
+import { binCount } from "../calorimeter/bins.ts";
 import { Roc } from "../calorimeter/roc.ts";
 import { bestSp } from "./sp.ts";
 

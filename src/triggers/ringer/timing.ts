@@ -1,6 +1,6 @@
 /** What each step costs on this machine. */
 
-import type { EngineOptions } from "../../toolkit.ts";
+import { type EngineOptions, upTo } from "../../toolkit.ts";
 import { pickRegions } from "../calorimeter/regions.ts";
 import { classify } from "./classifier.ts";
 import { openRinger } from "./decide.ts";
@@ -37,13 +37,13 @@ export async function timeSteps(
   ica: Projection | undefined,
   { engine }: EngineOptions,
 ): Promise<Timing> {
-  const rows = Array.from({ length: Math.min(regionsTimed, sample.regions.count) }, (_, row) => row);
+  const rows = upTo(Math.min(regionsTimed, sample.regions.count));
   const [regions, candidates] = [pickRegions(sample.regions, rows), subset(sample, rows)];
   const { layout, normalization, classifier } = design;
   const ringer = await openRinger(design, { engine, threads: 1 });
   const time = (work: () => unknown): number => microseconds(rows.length, work);
   const [peaks, spare] = [findPeaks(regions, layout), candidates.rings.slice()];
-  return {
+  const timing = {
     ...(sample.hasCells && {
       peaks: time(() => findPeaks(regions, layout)),
       rings: time(() => sumRings(regions, layout, peaks, spare)),
@@ -54,4 +54,6 @@ export async function timeSteps(
     integerDesign: time(() => ringer.decide(candidates)),
     total: time(() => ringer.decide({ ...candidates, rings: ringsOfRegions(regions, layout, spare) })),
   };
+  ringer.close();
+  return timing;
 }

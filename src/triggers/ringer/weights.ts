@@ -3,8 +3,10 @@
 import { join } from "node:path";
 import { z } from "zod";
 import { InputError } from "../../index.ts";
-import { parseJson, readJson, shippedFile, writeFolder } from "../../toolkit.ts";
-import { areSame, binCount, geometrySchema } from "../calorimeter/config.ts";
+import { shippedFile } from "../../toolkit.ts";
+import { binCount } from "../calorimeter/bins.ts";
+import { areSame, geometrySchema } from "../calorimeter/config.ts";
+import { readChecked, writeJson } from "../json-files.ts";
 import { type Config, designFields } from "./config.ts";
 import { type RingLayout, ringLayout } from "./layout.ts";
 import type { Design } from "./program.ts";
@@ -55,13 +57,13 @@ export function settingsOf(config: Config): Weights["settings"] {
 }
 
 export function writeWeights(study: string, weights: Weights): void {
-  writeFolder(study, new Map([[`weights/${fileName}`, `${JSON.stringify(weights, null, 1)}\n`]]), []);
+  writeJson(join(study, "weights", fileName), weights, 1);
 }
 
 /** From the `weights/` of a study, or those that ship. */
 export function readWeights(folder = shippedFile("weights", "ringer")): Weights {
   const [path, remedy] = [join(folder, fileName), "Run the study again."];
-  const weights = parseJson(weightsSchema, readJson(path), path, remedy);
+  const weights = readChecked(weightsSchema, path, remedy);
   if (!sizesAgree(weights)) throw new InputError(path, "the lengths of its lists disagree", remedy);
   return weights;
 }

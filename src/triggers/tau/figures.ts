@@ -1,13 +1,13 @@
 /** The physics figures of a study. Jets are reweighted to the taus' ET in all of them. */
 
-import { addWeight, type Estimate, emptyTally, type Proportion, proportion } from "../../toolkit.ts";
+import type { Estimate } from "../../toolkit.ts";
+import { meanOfFolds } from "../calorimeter/figures.ts";
 import { pickRows } from "../calorimeter/regions.ts";
-import { meanOfFolds, Roc } from "../calorimeter/roc.ts";
+import { Roc } from "../calorimeter/roc.ts";
 import type { Contender, Sample } from "./compare.ts";
 import { type Binning, fitThresholds } from "./thresholds.ts";
 
 export type ScoreFigures = Readonly<{ auc: Estimate; aucByFold: readonly number[]; falseAlarm: Estimate }>;
-export type DecisionFigures = Readonly<Record<"efficiency" | "falseAlarm", Proportion>>;
 
 export function scoreFigures(sample: Sample, { score }: Contender, efficiency: number): ScoreFigures {
   const rocs = sample.folds.map((rows) => new Roc({ ...sample, score }, rows));
@@ -44,18 +44,4 @@ export function heldOutDecisions(sample: Sample, contender: Contender, binning: 
     }
   }
   return accept;
-}
-
-export function decisionFigures(
-  sample: Sample,
-  accept: Uint8Array,
-  rows: Iterable<number> = accept.keys(),
-): DecisionFigures {
-  const [jets, taus] = [0, 1].map(() => ({ passed: emptyTally(), all: emptyTally() }));
-  for (const row of rows) {
-    const { passed, all } = sample.isSignal[row] ? taus : jets;
-    addWeight(all, sample.weight[row]);
-    if (accept[row]) addWeight(passed, sample.weight[row]);
-  }
-  return { efficiency: proportion(taus.passed, taus.all), falseAlarm: proportion(jets.passed, jets.all) };
 }

@@ -1,8 +1,9 @@
 /** From the cells of a region to its pixels, and to the image that a network sees. */
 
 import { z } from "zod";
+import { wrapPhi } from "../../toolkit.ts";
 import { type Geometry, geometrySchema, mainLayerOf } from "../calorimeter/config.ts";
-import { noLayer, type Regions, wrapPhi } from "../calorimeter/regions.ts";
+import { noLayer, type Regions } from "../calorimeter/regions.ts";
 
 export const largestPixel = 2 ** 16 - 1;
 /** A centre on the corner of a cell must not fall to either side by a rounding error. */

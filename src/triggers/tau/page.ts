@@ -13,6 +13,8 @@ import {
   withError,
   withInterval,
 } from "../../toolkit.ts";
+import { binRanges } from "../calorimeter/bins.ts";
+import { percentWithError } from "../calorimeter/figures.ts";
 import type { StudyResult } from "../types.ts";
 import { drawGallery } from "./gallery.ts";
 import { costPlots, decisionPlots } from "./plots.ts";
@@ -29,7 +31,7 @@ function physicsRows({ contenders, metrics }: Findings): Rows {
       title,
       withError(auc),
       aucAboveSmallCnn ? withError(aucAboveSmallCnn) : "-",
-      withError({ value: 100 * falseAlarm.value, error: 100 * falseAlarm.error }),
+      percentWithError(falseAlarm),
     ];
   });
   return [
@@ -57,12 +59,9 @@ function costRows({ contenders, metrics }: Findings): Rows {
 }
 
 function thresholdRows({ config, metrics }: Findings): Rows {
-  const { etEdgesGeV, etaEdges } = config.thresholds;
-  const range = (edges: readonly number[], at: number): string => `${edges[at]} to ${edges[at + 1]}`;
-  const rows = metrics.stored.thresholds.map((threshold, bin) => [
-    range(etEdgesGeV, Math.floor(bin / (etaEdges.length - 1))),
-    range(etaEdges, bin % (etaEdges.length - 1)),
-    significant(threshold),
+  const rows = binRanges(config.thresholds).map((ranges, bin) => [
+    ...ranges,
+    significant(metrics.stored.thresholds[bin]),
   ]);
   return [["ET (GeV)", "|η|", "Lowest score that passes"], ...rows];
 }

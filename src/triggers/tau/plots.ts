@@ -1,6 +1,6 @@
 import { colours, type Drawings, drawPlot, type Markup, type Point, type Series } from "../../toolkit.ts";
+import { decisionFigures } from "../calorimeter/figures.ts";
 import { Roc } from "../calorimeter/roc.ts";
-import { decisionFigures } from "./figures.ts";
 import type { NetworkName } from "./formats.ts";
 import type { Findings, NetworkFigures } from "./study.ts";
 

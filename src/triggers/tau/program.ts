@@ -1,7 +1,7 @@
 /** The firmware, from raw pixels to the decision. */
 
 import { type Program, ProgramBuilder, type Signal } from "../../index.ts";
-import { binCount } from "../calorimeter/config.ts";
+import { binCount, findBin } from "../calorimeter/bins.ts";
 import { emptyScore, quotientBits, scoreStep } from "./formats.ts";
 import { type Binning, etaPort, etPort } from "./thresholds.ts";
 
@@ -29,21 +29,6 @@ export function divide(pixels: Signal, largest: Signal): Signal {
   return digits.reduce((quotient, digit) => quotient.or(digit));
 }
 
-/** From 1, with eta running fastest, or 0 outside. The ports round up, which keeps low < value <= high. */
-function binOf(et: Signal, eta: Signal, binning: Binning): Signal {
-  const place = (value: Signal, edges: readonly number[], step: number): Signal =>
-    value.thresholds(edges.map((edge) => (edge > 0 ? Math.round(edge / step) + 1 : 0)));
-  const [rows, columns] = [binning.etEdgesGeV.length - 1, binning.etaEdges.length - 1];
-  const row = place(et, binning.etEdgesGeV, etPort.scale);
-  const column = place(eta, binning.etaEdges, etaPort.scale);
-  const isInside = row
-    .greater(0)
-    .and(row.lessOrEqual(rows))
-    .and(column.greater(0))
-    .and(column.lessOrEqual(columns));
-  return isInside.select(row.subtract(1).multiply(columns).add(column), 0).clamp(0, binCount(binning));
-}
-
 export function tauProgram({ network, binning, thresholds }: Design): Program {
   const builder = new ProgramBuilder("tau");
   const pixels = builder.input("pixels", { shape: network.inputs[0].shape, bits: pixelBits });
@@ -58,7 +43,7 @@ export function tauProgram({ network, binning, thresholds }: Design): Program {
   const [logit] = builder.include(network, [quotients.reshape(pixels.shape)]);
   builder.layer("decision", () => {
     const score = largest.greater(0).select(logit.reshape([]), emptyScore / scoreStep);
-    const bin = binOf(et, eta, binning);
+    const bin = findBin({ ...etPort, codes: et }, { ...etaPort, codes: eta }, binning);
     const cuts = thresholds ?? new Array(binCount(binning)).fill(emptyScore + scoreStep);
     const least = bin.lookup([0, ...cuts.map((cut) => Math.ceil(cut / scoreStep))]);
     builder.output("score", score, { scale: scoreStep });

@@ -1,9 +1,9 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import {
+  type Batch,
   type BuildReport,
   compile,
-  createEventWriter,
   estimateHardware,
   exportModel,
   type HardwareEstimate,
@@ -11,22 +11,16 @@ import {
   type Program,
 } from "../../index.ts";
 import { counted, type Estimate } from "../../toolkit.ts";
+import { type DecisionFigures, decisionFigures } from "../calorimeter/figures.ts";
 import { readLabelled } from "../calorimeter/labelled.ts";
 import { pickRegions } from "../calorimeter/regions.ts";
 import { Roc } from "../calorimeter/roc.ts";
+import { writeTestVectors } from "../output.ts";
 import type { StudyRequest, StudyResult } from "../types.ts";
 import { type Contender, crossValidate, type Sample } from "./compare.ts";
 import type { Config } from "./config.ts";
 import { portValues } from "./decide.ts";
-import {
-  aucDifference,
-  type DecisionFigures,
-  decisionFigures,
-  heldOutDecisions,
-  type ScoreFigures,
-  scoreFigures,
-  thresholdsOn,
-} from "./figures.ts";
+import { aucDifference, heldOutDecisions, type ScoreFigures, scoreFigures, thresholdsOn } from "./figures.ts";
 import type { Memory } from "./fit.ts";
 import { emptyScore, type NetworkName, networkNames } from "./formats.ts";
 import { imageLayout, pixelsOf } from "./image.ts";
@@ -84,23 +78,13 @@ async function readSample(request: Request): Promise<Sample> {
   return { ...labelled, folds };
 }
 
-/** Real regions as the firmware's ports take them, for `verify --data` and `emulate`. */
-async function writeTestVectors(
-  program: Program,
-  sample: Sample,
-  { config, directory }: Request,
-): Promise<void> {
+function testEvents(sample: Sample, { geometry, image }: Config): Batch {
   const [rows] = sample.folds;
   const regions = pickRegions(
     sample.regions,
     rows.filter((_, at) => at % Math.ceil(rows.length / testVectors) === 0),
   );
-  const ports = program.inputs.map(({ name, shape }) => ({ name, shape }));
-  const writer = await createEventWriter(join(directory, "pixels.npz"), ports);
-  writer.write(
-    portValues({ ...regions, pixels: pixelsOf(regions, imageLayout(config.geometry, config.image)) }),
-  );
-  writer.finish();
+  return portValues({ ...regions, pixels: pixelsOf(regions, imageLayout(geometry, image)) });
 }
 
 async function storeDesign(
@@ -121,7 +105,7 @@ async function storeDesign(
     thresholds,
   });
   const program = tauProgram({ network: biReal.network as Program, binning, thresholds });
-  await writeTestVectors(program, sample, request);
+  await writeTestVectors(join(directory, "pixels.npz"), program, testEvents(sample, config));
   return (
     await compile(program, join(directory, "build"), { clockMHz, ii, target, onProgress: options.onProgress })
   ).report;

@@ -1,7 +1,7 @@
 /** A threshold on the score for each bin of ET and |eta|. */
 
 import { z } from "zod";
-import { binCount } from "../calorimeter/config.ts";
+import { binCount } from "../calorimeter/bins.ts";
 import { emptyScore, scoreStep } from "./formats.ts";
 
 /** The firmware's ports for ET, in GeV, and for |eta|. Edges are put on their grids. */

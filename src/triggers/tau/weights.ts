@@ -3,8 +3,10 @@
 import { join } from "node:path";
 import { z } from "zod";
 import { exportModel, InputError, loadProgram, type Model } from "../../index.ts";
-import { parseJson, readJson, shippedFile, writeFolder } from "../../toolkit.ts";
-import { areSame, binCount, type Geometry, geometrySchema, mainLayerOf } from "../calorimeter/config.ts";
+import { shippedFile } from "../../toolkit.ts";
+import { binCount } from "../calorimeter/bins.ts";
+import { areSame, type Geometry, geometrySchema, mainLayerOf } from "../calorimeter/config.ts";
+import { readChecked, writeJson } from "../json-files.ts";
 import { type Config, configSchema } from "./config.ts";
 import { emptyScore } from "./formats.ts";
 import { type ImageLayout, imageLayout, imageSchema, shapeOf } from "./image.ts";
@@ -32,7 +34,7 @@ type Settings = z.infer<typeof settingsSchema>;
 export type Weights = Design & Readonly<{ layout: ImageLayout }>;
 
 export async function writeWeights(study: string, model: Model, settings: Settings): Promise<void> {
-  writeFolder(study, new Map([[`weights/${settingsFile}`, `${JSON.stringify(settings, null, 2)}\n`]]), []);
+  writeJson(join(study, "weights", settingsFile), settings, 2);
   await exportModel(model, join(study, "weights", networkFile));
 }
 
@@ -65,7 +67,7 @@ function checkFit({ geometry, image, channels, binning }: Settings, config: Conf
 /** From the `weights/` of a study, or those that ship. A config says which layer ids the files have. */
 export async function readWeights(folder = shippedFile("weights", "tau"), config?: Config): Promise<Weights> {
   const [path, remedy] = [join(folder, settingsFile), "Run the study again."];
-  const settings = parseJson(settingsSchema, readJson(path), path, remedy);
+  const settings = readChecked(settingsSchema, path, remedy);
   if (config) checkFit(settings, config);
   const layout = imageLayout((config ?? settings).geometry, settings.image);
   const network = await loadProgram(join(folder, networkFile));

@@ -1,8 +1,9 @@
 import { beforeAll, expect, test } from "vitest";
 import { openEmulator, ProgramBuilder, Random } from "../../../src/index.ts";
+import { upTo } from "../../../src/toolkit.ts";
 import { addressOf, layouts } from "../../../src/triggers/endcap-muons/address.ts";
 import * as endcap from "../../../src/triggers/endcap-muons/index.ts";
-import { median, upTo } from "../../../src/triggers/endcap-muons/logic.ts";
+import { median } from "../../../src/triggers/endcap-muons/logic.ts";
 import { muonRate, spectrumWeights } from "../../../src/triggers/endcap-muons/rates.ts";
 import { scanImage } from "../../../src/triggers/endcap-muons/windows.ts";
 import { inPackage } from "../../support/command.ts";

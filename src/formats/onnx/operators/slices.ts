@@ -1,9 +1,8 @@
+import { clamped, modulo } from "../../../tensor/reals.ts";
 import { describeShape } from "../../../tensor/shape.ts";
 import type { OnnxValue, OperatorCall, OperatorTable } from "../call.ts";
 import { ElementType } from "../element-types.ts";
 import { listOf } from "./positions.ts";
-
-const clamp = (value: number, low: number, high: number): number => Math.min(Math.max(value, low), high);
 
 function slice(call: OperatorCall): number {
   const { builder } = call;
@@ -23,8 +22,8 @@ function slice(call: OperatorCall): number {
     );
     const step = steps[entry];
     return step > 0
-      ? builder.slice(sliced, axis, clamp(start, 0, length), clamp(end, 0, length), step)
-      : builder.slice(sliced, axis, clamp(start, 0, length - 1), clamp(end, -1, length - 1), step);
+      ? builder.slice(sliced, axis, clamped(start, 0, length), clamped(end, 0, length), step)
+      : builder.slice(sliced, axis, clamped(start, 0, length - 1), clamped(end, -1, length - 1), step);
   }, call.input());
 }
 
@@ -49,7 +48,7 @@ function chunks(
   size: number,
   count = Math.ceil(length / size),
 ): number[] {
-  return listOf(call.builder, count, (part) => clamp(length - part * size, 0, size));
+  return listOf(call.builder, count, (part) => clamped(length - part * size, 0, size));
 }
 
 function split(call: OperatorCall): number[] {
@@ -92,11 +91,9 @@ function concatFromSequence(call: OperatorCall): number {
   return builder.moveAxis(stacked, 0, axis);
 }
 
-const modulo = (value: number, period: number): number => ((value % period) + period) % period;
-
 /** For each mode but "constant", the cell that a position outside 0..length-1 copies. */
 const paddingSources: Record<string, (position: number, length: number) => number> = {
-  edge: (position, length) => clamp(position, 0, length - 1),
+  edge: (position, length) => clamped(position, 0, length - 1),
   wrap: modulo,
   reflect: (position, length) =>
     length === 1 ? 0 : length - 1 - Math.abs(modulo(position, 2 * length - 2) - length + 1),
