@@ -14,7 +14,7 @@ import {
 } from "../src/index.ts";
 import { whole } from "../src/toolkit.ts";
 import { firmwareDesigns } from "../src/triggers/dt-showers/firmware.ts";
-import { dtShowers } from "../src/triggers/index.ts";
+import { dtShowers } from "../src/triggers.ts";
 import { hasSharedData, inScratchFolder, printTable, sharedData } from "./support.ts";
 
 const { barrel, dtDefaults, finderInputs, readHits, ShowerEmulator, sendHits, showerFinder } = dtShowers;

@@ -2,11 +2,11 @@
 
 import { join } from "node:path";
 import { withError } from "../src/toolkit.ts";
-import { simulate, study } from "../src/triggers/index.ts";
 import { hitFeaturesConfig, hitSimulationConfig } from "../src/triggers/particle-flow/hits/config.ts";
 import { withHitFeatures } from "../src/triggers/particle-flow/hits/features.ts";
 import { hitEvents } from "../src/triggers/particle-flow/hits/simulate.ts";
 import type { FlowMetrics } from "../src/triggers/particle-flow/measure.ts";
+import { simulate, study } from "../src/triggers.ts";
 import { hasSharedData, inScratchFolder, printTable, rounded, sharedData } from "./support.ts";
 
 const simulatedEvents = 1000;
@@ -54,7 +54,9 @@ async function measureFirmware(folder: string): Promise<void> {
 export async function run(): Promise<void> {
   await inScratchFolder(async (folder) => {
     const out = join(folder, "hits.parquet");
-    const seconds = await cpuSeconds(() => simulate("particle-flow", out, { events: simulatedEvents }));
+    const seconds = await cpuSeconds(() =>
+      simulate("particle-flow", out, { events: simulatedEvents, threads: 1 }),
+    );
     console.log(`Simulated and written: ${rounded(simulatedEvents / seconds)} top pairs per CPU second\n`);
     await timeFeatures();
     if (hasSharedData() && process.argv[3] !== "hits") await measureFirmware(folder);

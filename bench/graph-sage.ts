@@ -2,7 +2,7 @@
 
 import { join } from "node:path";
 import { Moments, whole } from "../src/toolkit.ts";
-import { study } from "../src/triggers/index.ts";
+import { study } from "../src/triggers.ts";
 import { hasSharedData, inScratchFolder, printTable, sharedData } from "./support.ts";
 
 const seeds = 10;

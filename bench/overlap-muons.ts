@@ -2,7 +2,6 @@
 
 import { join } from "node:path";
 import { Random } from "../src/index.ts";
-import { run as runTrigger, simulate } from "../src/triggers/index.ts";
 import { fire, Tracer } from "../src/triggers/muons/index.ts";
 import {
   findMuons,
@@ -14,6 +13,7 @@ import {
   Simulation,
   withStage,
 } from "../src/triggers/overlap-muons/index.ts";
+import { run as runTrigger, simulate } from "../src/triggers.ts";
 import { inScratchFolder, printTable } from "./support.ts";
 
 const events = 200_000;
@@ -51,7 +51,9 @@ export async function run(): Promise<void> {
     });
   await inScratchFolder(async (folder) => {
     const [stubs, muons] = [join(folder, "stubs.csv"), join(folder, "muons.csv")];
-    rows.push(await timed("simulate, to CSV", () => simulate("overlap-muons", stubs, { events })));
+    rows.push(
+      await timed("simulate, to CSV", () => simulate("overlap-muons", stubs, { events, threads: 1 })),
+    );
     rows.push(
       await timed("run, from CSV to CSV", () => runTrigger("overlap-muons", stubs, muons, { threads: 1 })),
     );

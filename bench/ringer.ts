@@ -2,7 +2,7 @@
 
 import { join } from "node:path";
 import { estimateHardware } from "../src/index.ts";
-import { calorimeter, ringer, run as runTrigger } from "../src/triggers/index.ts";
+import { calorimeter, ringer, run as runTrigger } from "../src/triggers.ts";
 import { hasSharedData, inScratchFolder, printTable, runPython, sharedData } from "./support.ts";
 
 const file = sharedData("simulated/calo_rois.parquet");

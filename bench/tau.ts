@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { estimateHardware } from "../src/index.ts";
 import { significant, whole } from "../src/toolkit.ts";
-import { calorimeter, run as runTrigger, study, tau } from "../src/triggers/index.ts";
+import { calorimeter, run as runTrigger, study, tau } from "../src/triggers.ts";
 import { hasSharedData, inScratchFolder, printTable, runPython, sharedData } from "./support.ts";
 
 const data = sharedData("simulated/calo_rois.parquet");

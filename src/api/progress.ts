@@ -5,3 +5,15 @@ export type ProgressOptions = Readonly<{ onProgress?: (progress: Progress) => vo
 
 /** The task during which an unfinished output file exists. */
 export const writingTask = "Running events";
+
+const logEveryMs = 10_000;
+
+/** For a log, which gets a line now and then, and none from a short job. */
+export function logProgress(log: (line: string) => void): (progress: Progress) => void {
+  let lastMs = performance.now();
+  return ({ task, share }) => {
+    if (performance.now() - lastMs < logEveryMs) return;
+    lastMs = performance.now();
+    log(share === undefined ? task : `${task}: ${Math.floor(100 * share)}%`);
+  };
+}

@@ -7,7 +7,9 @@ import type { Paths } from "../api/samples.ts";
 import type { TrainOptions } from "../api/train.ts";
 import type { Shard } from "../events/shard.ts";
 import type { Evaluation } from "../report/evaluation.ts";
-import type { Outcome, RunOptions, SimulateOptions, StudyOptions } from "../triggers/index.ts";
+import type { RunOptions, SimulateOptions } from "../triggers/run.ts";
+import type { StudyOptions } from "../triggers/study.ts";
+import type { Outcome } from "../triggers/types.ts";
 import type { Scan } from "./seeds.ts";
 
 /** Functions cannot travel. Operators and layers of your own go in a `plugin` file. */

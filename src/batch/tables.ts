@@ -16,7 +16,7 @@ import { formatToWrite } from "../host/events-formats.ts";
 import { partPath } from "../host/events-parts.ts";
 import { joinParts, refuseInput } from "../host/events-writer.ts";
 import { InputError } from "../tensor/errors.ts";
-import type { Findings } from "../triggers/types.ts";
+import type { ShardOutcome } from "../triggers/types.ts";
 import { whyOneStream } from "./designs.ts";
 import { type Job, type JobResults, type Splitter, splitSamples, type Task } from "./jobs.ts";
 
@@ -74,7 +74,7 @@ async function whyRunIsWhole({
   return trigger.whyWhole ? trigger.whyWhole(request) : `${name} needs all its events together`;
 }
 
-const summarize = async (shards: readonly Findings[]): Promise<JobResults["run"]> =>
+const summarize = async (shards: readonly ShardOutcome[]): Promise<JobResults["run"]> =>
   (await triggers()).outcomeOf(shards);
 
 export const tableSplitters: { [Name in TableCommand]: Splitter<Name> } = {
@@ -89,7 +89,7 @@ export const tableSplitters: { [Name in TableCommand]: Splitter<Name> } = {
       predictShard(source, data, part, { ...options, shard, onProgress }),
     summarize: mergedRun,
   }),
-  run: splitterOf<"run", Findings>({
+  run: splitterOf<"run", ShardOutcome>({
     whyWhole: whyRunIsWhole,
     canRehearse: async (job) => (await whyRunIsWhole(job)) === undefined,
     async write({ trigger: name, data, options }, part, { shard, onProgress }) {
@@ -99,7 +99,7 @@ export const tableSplitters: { [Name in TableCommand]: Splitter<Name> } = {
     },
     summarize,
   }),
-  simulate: splitterOf<"simulate", Findings>({
+  simulate: splitterOf<"simulate", ShardOutcome>({
     write: async ({ trigger, options }, part, { shard, onProgress }) =>
       (await triggers()).simulateShard(trigger, part, { ...options, onProgress }, shard),
     summarize,

@@ -3,24 +3,13 @@
 import { subscribe } from "node:diagnostics_channel";
 import { hostname, tmpdir } from "node:os";
 import { resolve, sep } from "node:path";
-import type { Progress } from "../api/progress.ts";
+import { logProgress } from "../api/progress.ts";
 import { openedFiles, writeFileAtomically } from "../host/files.ts";
 import { exists } from "../host/folder.ts";
 import { InputError } from "../tensor/errors.ts";
 import { checksumsOf, type Marks, type Receipt, receiptPath, stampOf } from "./receipts.ts";
 import { runShard, shardFolder } from "./shards.ts";
 import { type Order, shardsFolder } from "./work-folder.ts";
-
-const logEveryMs = 10_000;
-
-function logProgress(): (progress: Progress) => void {
-  let lastMs = performance.now();
-  return ({ task, share }) => {
-    if (performance.now() - lastMs < logEveryMs) return;
-    lastMs = performance.now();
-    console.error(share === undefined ? task : `${task}: ${Math.floor(100 * share)}%`);
-  };
-}
 
 /** Configs name further files, so only watching tells all that a result depends on. */
 async function withInputsNoted(folder: string, work: () => Promise<void>): Promise<Marks> {
@@ -37,7 +26,7 @@ async function withInputsNoted(folder: string, work: () => Promise<void>): Promi
 async function receiptOf({ folder, plan }: Order, shards: string, index: number): Promise<Receipt> {
   try {
     const inputs = await withInputsNoted(folder, () =>
-      runShard(plan, index, shards, { onProgress: logProgress() }),
+      runShard(plan, index, shards, { onProgress: logProgress(console.error) }),
     );
     return { inputs, outputs: checksumsOf(shardFolder(shards, index)) };
   } catch (error) {

@@ -1,12 +1,10 @@
 /** Results go to standard output. Progress and warnings go to standard error. */
 
 import type { SingleBar } from "cli-progress";
-import type { Progress } from "../api/progress.ts";
+import { logProgress, type Progress } from "../api/progress.ts";
 import { printable } from "../tensor/table.ts";
 
 const barSteps = 1000;
-/** A log gets a line this often, and none from a short job. */
-const logEveryMs = 10_000;
 
 let bar: SingleBar | undefined;
 
@@ -14,17 +12,8 @@ function clearProgress(): void {
   if (bar?.isActive) bar.stop();
 }
 
-function logProgress(): (progress: Progress) => void {
-  let lastMs = performance.now();
-  return ({ task, share }) => {
-    if (performance.now() - lastMs < logEveryMs) return;
-    lastMs = performance.now();
-    note(share === undefined ? task : `${task}: ${Math.floor(100 * share)}%`);
-  };
-}
-
 export async function showProgress(): Promise<(progress: Progress) => void> {
-  if (!process.stderr.isTTY) return logProgress();
+  if (!process.stderr.isTTY) return logProgress(note);
   const { SingleBar, Format } = (await import("cli-progress")).default;
   const shown = new SingleBar({
     clearOnComplete: true,

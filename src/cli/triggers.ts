@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import { whole } from "../report/numbers.ts";
 import { printTable } from "../tensor/table.ts";
-import type { Outcome, RunOptions, SimulateOptions, StudyOptions } from "../triggers/index.ts";
+import type { Outcome, RunOptions, SimulateOptions, StudyOptions } from "../triggers.ts";
 import { type Json, type Out, withProgress } from "./actions.ts";
 import {
   type Definition,

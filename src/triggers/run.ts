@@ -4,7 +4,7 @@ import { type Shard, shippedFile, warningsOf } from "../toolkit.ts";
 import { loadTrigger } from "./catalog.ts";
 import { checkedSeed, configFile, readConfig, type Settings } from "./settings.ts";
 import { studiedIn } from "./study.ts";
-import type { Findings, Outcome, RunRequest, SharedOptions, Trigger } from "./types.ts";
+import type { Outcome, RunRequest, ShardOutcome, SharedOptions, Trigger } from "./types.ts";
 
 export type RunOptions = SharedOptions &
   Pick<Settings, "config"> &
@@ -25,7 +25,7 @@ function checkStudy(directory: string, name: string): void {
 }
 
 /** What the shards of a run or a simulation found, taken together. */
-export function outcomeOf(shards: readonly Findings[]): Outcome {
+export function outcomeOf(shards: readonly ShardOutcome[]): Outcome {
   const counts: Record<string, number> = {};
   for (const [label, count] of shards.flatMap((shard) => Object.entries(shard.counts)))
     counts[label] = (counts[label] ?? 0) + count;
@@ -63,7 +63,7 @@ export async function simulateShard(
   out: string,
   options: SimulateOptions,
   shard?: Shard,
-): Promise<Findings> {
+): Promise<ShardOutcome> {
   const { events, config, engine, threads, onProgress } = options;
   const trigger = await loadTrigger(name);
   if (!trigger.simulate)

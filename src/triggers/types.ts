@@ -55,14 +55,14 @@ export type SimulateRequest<Config> = Readonly<{
 export type Outcome = Readonly<{ counts: Readonly<Record<string, number>>; warnings?: readonly string[] }>;
 
 /** An outcome that adds up with those of other shards. */
-export type Findings = Pick<Outcome, "counts"> & Readonly<{ warnings?: readonly Notice[] }>;
+export type ShardOutcome = Pick<Outcome, "counts"> & Readonly<{ warnings?: readonly Notice[] }>;
 
 export type Trigger<Config = unknown> = {
   /** Strict, with a default and a description for every field, so that `{}` is a whole config. */
   readonly config: z.ZodType<Config>;
   study(request: StudyRequest<Config>): Promise<StudyResult>;
-  run(request: RunRequest<Config>): Promise<Findings>;
+  run(request: RunRequest<Config>): Promise<ShardOutcome>;
   /** Why this run cannot be split, or nothing if it honours `options.shard`. Without this method, no run is split. */
   whyWhole?(request: RunRequest<Config>): string | undefined;
-  simulate?(request: SimulateRequest<Config>): Promise<Findings>;
+  simulate?(request: SimulateRequest<Config>): Promise<ShardOutcome>;
 };

@@ -6,7 +6,7 @@ import { mergeShards, planShards, runShard, submit, whyWhole } from "../../src/b
 import { mergedCounts } from "../../src/events/shard.ts";
 import { compile, emulate, evaluate, ProgramBuilder, predict, Random, train } from "../../src/index.ts";
 import { ExactTally, mergedTally } from "../../src/physics/exact-sum.ts";
-import { run, simulate } from "../../src/triggers/index.ts";
+import { run, simulate } from "../../src/triggers/run.ts";
 import { csv, example, inPackage, workspace } from "../support/command.ts";
 import { bytesAt, inShards, weightedEvents, withBuild } from "./support.ts";
 

@@ -5,7 +5,7 @@ import { dirname, join } from "node:path";
 import { beforeEach, describe, expect, test, vi } from "vitest";
 import { submit } from "../../src/batch/index.ts";
 import { evaluate } from "../../src/index.ts";
-import { simulate } from "../../src/triggers/index.ts";
+import { simulate } from "../../src/triggers/run.ts";
 import { bin, example, inPackage, workspace } from "../support/command.ts";
 import { awkwardName, bytesAt, startsIn, stubEnv, withBuild } from "./support.ts";
 

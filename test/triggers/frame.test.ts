@@ -4,7 +4,7 @@ import { beforeEach, describe, expect, test, vi } from "vitest";
 import { z } from "zod";
 import { InputError } from "../../src/index.ts";
 import { paragraphs, shippedFile, svg, writeFileAtomically } from "../../src/toolkit.ts";
-import { configSchema, defaultConfig, listTriggers, run, simulate, study } from "../../src/triggers/index.ts";
+import { configSchema, defaultConfig, listTriggers, run, simulate, study } from "../../src/triggers.ts";
 import { workspace } from "../support/command.ts";
 
 const toy = {

@@ -8,7 +8,7 @@ import { generateGraph } from "../../src/triggers/graph-sage/sample.ts";
 import { trainFloat } from "../../src/triggers/graph-sage/train-float.ts";
 import { floatScores, quantizeVariant } from "../../src/triggers/graph-sage/variants.ts";
 import { runOnGraph } from "../../src/triggers/graph-sage/whole-graph.ts";
-import { graphSage, run, study } from "../../src/triggers/index.ts";
+import { graphSage, run, study } from "../../src/triggers.ts";
 import { csv, workspace } from "../support/command.ts";
 import { hasSharedData, sharedData } from "../support/data.ts";
 import { publishedVectors } from "./graph-sage-support.ts";

@@ -2,7 +2,6 @@ import { existsSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { evaluateStream, readColumns } from "../../src/index.ts";
 import { shippedFile } from "../../src/toolkit.ts";
-import { run, simulate, study } from "../../src/triggers/index.ts";
 import { quantiles, shareOf } from "../../src/triggers/muons/index.ts";
 import { muonOutputs } from "../../src/triggers/overlap-muons/emulation.ts";
 import {
@@ -19,6 +18,7 @@ import {
 } from "../../src/triggers/overlap-muons/index.ts";
 import { readLabelled } from "../../src/triggers/overlap-muons/labelled.ts";
 import { compareWithOfficial } from "../../src/triggers/overlap-muons/official.ts";
+import { run, simulate, study } from "../../src/triggers.ts";
 import { workspace } from "../support/command.ts";
 import { hasSharedData, sharedData } from "../support/data.ts";
 

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { readColumns } from "../../src/index.ts";
-import { ringer, run } from "../../src/triggers/index.ts";
+import { ringer, run } from "../../src/triggers.ts";
 import { workspace } from "../support/command.ts";
 import { hasSharedData, sharedData } from "../support/data.ts";
 

@@ -1,6 +1,6 @@
 import { beforeAll, expect, test } from "vitest";
 import { estimateHardware } from "../../src/index.ts";
-import { calorimeter, ringer } from "../../src/triggers/index.ts";
+import { calorimeter, ringer } from "../../src/triggers.ts";
 import { exampleFile } from "./ringer-support.ts";
 
 const shipped = ringer.designOf(ringer.readWeights());

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Random } from "../../src/index.ts";
-import { calorimeter, ringer } from "../../src/triggers/index.ts";
+import { calorimeter, ringer } from "../../src/triggers.ts";
 
 const { fitIca, fitPca, fitSegmentedIca, project, foldProjection, scoresOf, relevanceOf, spIndex, bestSp } =
   ringer;

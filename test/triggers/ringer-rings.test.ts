@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { ringer } from "../../src/triggers/index.ts";
+import { ringer } from "../../src/triggers.ts";
 import { type Cell, coarse, fine, type Region, regionsOf } from "./ringer-support.ts";
 
 const { ringLayout, sumRings, findCentres, normalizeRings, showerShapes } = ringer;

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
-import { calorimeter, ringer, run, study } from "../../src/triggers/index.ts";
+import { calorimeter, ringer, run, study } from "../../src/triggers.ts";
 import { csv, workspace } from "../support/command.ts";
 import {
   type Cell,

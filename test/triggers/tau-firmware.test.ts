@@ -7,9 +7,9 @@ import {
   ProgramBuilder,
   Random,
 } from "../../src/index.ts";
-import { tau } from "../../src/triggers/index.ts";
 import { divide } from "../../src/triggers/tau/program.ts";
 import { binningSchema, fitThresholds } from "../../src/triggers/tau/thresholds.ts";
+import { tau } from "../../src/triggers.ts";
 import { inPackage } from "../support/command.ts";
 import { type Cell, coarse, exampleRegions, fine, regionsOf } from "./ringer-support.ts";
 

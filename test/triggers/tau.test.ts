@@ -1,7 +1,7 @@
 import { cpSync } from "node:fs";
 import { expect, test } from "vitest";
 import { emulate, openEmulator, readColumns, verify } from "../../src/index.ts";
-import { calorimeter, run, study, tau } from "../../src/triggers/index.ts";
+import { calorimeter, run, study, tau } from "../../src/triggers.ts";
 import { inPackage, workspace } from "../support/command.ts";
 import {
   type Cell,

@@ -1,6 +1,6 @@
 import { writingTask } from "../../toolkit.ts";
 import { writeEvents } from "../output.ts";
-import type { Findings, RunRequest } from "../types.ts";
+import type { RunRequest, ShardOutcome } from "../types.ts";
 import type { RegionConfig } from "./config.ts";
 import { openRegions, type ReadOptions } from "./read.ts";
 import type { Regions } from "./regions.ts";
@@ -28,7 +28,7 @@ export async function writeDecisions(
   { config, data, out, options }: RunRequest<RegionConfig>,
   decide: (regions: Regions) => Decisions,
   reading: Pick<ReadOptions, "extra" | "sums"> = {},
-): Promise<Findings> {
+): Promise<ShardOutcome> {
   const sample = await openRegions(data, config, { ...options, ...reading });
 
   const totals: Record<string, number> = { Regions: 0, accepted: 0 };

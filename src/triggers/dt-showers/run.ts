@@ -1,6 +1,6 @@
 import { inChunks, type Notice, tallied, writingTask } from "../../toolkit.ts";
 import { refuseKeep, writeRows } from "../output.ts";
-import type { Findings, RunRequest } from "../types.ts";
+import type { RunRequest, ShardOutcome } from "../types.ts";
 import { openChain } from "./chain.ts";
 import type { DtConfig } from "./config.ts";
 import { barrel } from "./geometry.ts";
@@ -17,7 +17,7 @@ export function lossNotices(dropped: number, tooLate: number): Notice[] {
   ];
 }
 
-export async function runDt(request: RunRequest<DtConfig>): Promise<Findings> {
+export async function runDt(request: RunRequest<DtConfig>): Promise<ShardOutcome> {
   const { config, data, out, options } = request;
   refuseKeep(request, "a row of the output stands for many hits");
   const table = await readHits(data, options);

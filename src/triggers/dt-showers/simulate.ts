@@ -7,7 +7,7 @@ import { Random } from "../../index.ts";
 import { writingTask } from "../../toolkit.ts";
 import { blocksOf } from "../blocks.ts";
 import { writeRows } from "../output.ts";
-import type { Findings, SimulateRequest } from "../types.ts";
+import type { ShardOutcome, SimulateRequest } from "../types.ts";
 import type { DtConfig } from "./config.ts";
 import {
   barrel,
@@ -175,7 +175,7 @@ function truthRow({ momentumGeV, muon }: TruthEvent, { chamber, pdg }: TruthHit)
   return [pdg, Number(line !== undefined), ...reals];
 }
 
-export async function simulateDt(request: SimulateRequest<DtConfig>): Promise<Findings> {
+export async function simulateDt(request: SimulateRequest<DtConfig>): Promise<ShardOutcome> {
   const { config, seed, out, options } = request;
   let events = 0;
   function* rows(): Iterable<number[][]> {

@@ -1,7 +1,7 @@
 import { openEmulator } from "../../index.ts";
 import { counted, inChunks, tallied, writingTask } from "../../toolkit.ts";
 import { refuseKeep, writeRows } from "../output.ts";
-import type { Findings, RunRequest } from "../types.ts";
+import type { RunRequest, ShardOutcome } from "../types.ts";
 import { batchEvents, openChain, type Track } from "./chain.ts";
 import type { EndcapConfig } from "./config.ts";
 import { finder2021 } from "./finder-2021.ts";
@@ -80,7 +80,7 @@ async function runSectors({
   data,
   out,
   options,
-}: RunRequest<EndcapConfig>): Promise<Findings> {
+}: RunRequest<EndcapConfig>): Promise<ShardOutcome> {
   const { bank, estimators } = await readWeights(weights, config);
   const table = await readSectors(data, options);
   const chain = await openChain(sectorProgram(bank, config, estimators), config, options);
@@ -114,7 +114,10 @@ async function runSectors({
 }
 
 /** An event is one sector. */
-async function run2021(tables: string, { data, out, options }: RunRequest<EndcapConfig>): Promise<Findings> {
+async function run2021(
+  tables: string,
+  { data, out, options }: RunRequest<EndcapConfig>,
+): Promise<ShardOutcome> {
   const program = finder2021(readTables2021(tables));
   const limits: Limits = { chamber: [0, layout2021.chambers - 1], slot: [0, 255], ...ports2021 };
   const table = await readTable(data, limits, options);
@@ -153,7 +156,7 @@ async function run2021(tables: string, { data, out, options }: RunRequest<Endcap
   };
 }
 
-export function runEndcap(request: RunRequest<EndcapConfig>): Promise<Findings> {
+export function runEndcap(request: RunRequest<EndcapConfig>): Promise<ShardOutcome> {
   refuseKeep(request, "a row of the output stands for many stubs");
   return request.config.tables2021 ? run2021(request.config.tables2021, request) : runSectors(request);
 }

@@ -2,7 +2,7 @@ import { Random } from "../../index.ts";
 import { writingTask } from "../../toolkit.ts";
 import { type Block, blocksOf } from "../blocks.ts";
 import { writeRows } from "../output.ts";
-import type { Findings, SimulateRequest } from "../types.ts";
+import type { ShardOutcome, SimulateRequest } from "../types.ts";
 import { guns, SectorSimulation } from "./chambers.ts";
 import type { EndcapConfig } from "./config.ts";
 import { type Sector, stubLimits, stubRow, truthLimits } from "./stub-files.ts";
@@ -23,7 +23,7 @@ function* sectors(
   }
 }
 
-export async function simulateEndcap(request: SimulateRequest<EndcapConfig>): Promise<Findings> {
+export async function simulateEndcap(request: SimulateRequest<EndcapConfig>): Promise<ShardOutcome> {
   const { out, options } = request;
   let events = 0;
   function* rows(): Iterable<Row[]> {

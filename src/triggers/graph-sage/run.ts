@@ -3,7 +3,7 @@
 import { InputError, openEmulator, openSample } from "../../index.ts";
 import { counted, emulateShard, emulatorWarnings, recipeOf, writingTask } from "../../toolkit.ts";
 import { writeEvents } from "../output.ts";
-import type { Findings, RunRequest } from "../types.ts";
+import type { RunRequest, ShardOutcome } from "../types.ts";
 import type { Config } from "./config.ts";
 import { sageProgram, subgraphNodes } from "./firmware.ts";
 import { centreClasses, type Graph, type Subgraphs, subgraphsOf } from "./graph.ts";
@@ -52,7 +52,7 @@ async function runOnNodes(
   files: GraphFiles,
   { projection, network }: SageWeights,
   { config, out, options }: Request,
-): Promise<Findings> {
+): Promise<ShardOutcome> {
   const { tree, engine, threads, onProgress, columns = projection.columns } = options;
   const { graph, warnings } = await readGraph(files, { ...options, columns });
   const featureWarnings = checkFeatures(graph, projection, files.nodes);
@@ -97,7 +97,7 @@ async function runOnNodes(
   };
 }
 
-export async function run(request: Request): Promise<Findings> {
+export async function run(request: Request): Promise<ShardOutcome> {
   const { data, out, options } = request;
   const [weights, files] = [readWeights(request.weights), findGraphFiles(data)];
   if (files) return runOnNodes(files, weights, request);

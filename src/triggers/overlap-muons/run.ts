@@ -1,7 +1,7 @@
 import { sampleNotices, tallied, writingTask } from "../../toolkit.ts";
 import { blocksOf } from "../blocks.ts";
 import { writeEvents } from "../output.ts";
-import type { Findings, RunRequest, SimulateRequest } from "../types.ts";
+import type { RunRequest, ShardOutcome, SimulateRequest } from "../types.ts";
 import type { Config } from "./config.ts";
 import { findMuons, muonOutputs, withStage } from "./emulation.ts";
 import { overlapProgram } from "./firmware.ts";
@@ -13,7 +13,13 @@ import { readWeights } from "./weights.ts";
 const blockEvents = 2048;
 
 /** Writes one row for each event, in the order of the files. */
-export async function run({ config, weights, data, out, options }: RunRequest<Config>): Promise<Findings> {
+export async function run({
+  config,
+  weights,
+  data,
+  out,
+  options,
+}: RunRequest<Config>): Promise<ShardOutcome> {
   const program = overlapProgram(readWeights(weights));
   const { sample, batches } = await openStubs(data, options);
   const names = config.output === "all" ? muonOutputs : (["pt", "charge"] as const);
@@ -36,7 +42,7 @@ export async function run({ config, weights, data, out, options }: RunRequest<Co
   return { counts, warnings: [...sampleNotices(sample), cut] };
 }
 
-export async function simulate(request: SimulateRequest<Config>): Promise<Findings> {
+export async function simulate(request: SimulateRequest<Config>): Promise<ShardOutcome> {
   const { config, seed, out, options } = request;
   const { muon, pileup } = config.simulation;
   const gun = { prompt: promptGun, displaced: displacedGun, none: undefined }[muon];

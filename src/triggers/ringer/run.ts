@@ -2,7 +2,7 @@ import { type EventOptions, InputError } from "../../index.ts";
 import { tallied } from "../../toolkit.ts";
 import type { ReadOptions } from "../calorimeter/read.ts";
 import { countOf, writeDecisions } from "../calorimeter/run.ts";
-import type { Findings, RunRequest } from "../types.ts";
+import type { RunRequest, ShardOutcome } from "../types.ts";
 import type { Config } from "./config.ts";
 import { openRinger, type RingCandidates, type RingerDecisions } from "./decide.ts";
 import { type RingLayout, ringLayout } from "./layout.ts";
@@ -23,7 +23,7 @@ function applyTo(
   layout: RingLayout,
   pileup: string | number,
   decide: (candidates: RingCandidates) => RingerDecisions & Readonly<{ counts: Record<string, number> }>,
-): Promise<Findings> {
+): Promise<ShardOutcome> {
   const reading = {
     sums: readySums(request.config, request.options, layout),
     extra: typeof pileup === "string" ? [pileup] : [],
@@ -52,7 +52,7 @@ function applyTo(
   );
 }
 
-async function runAtlasSet(request: RunRequest<Config>, path: string): Promise<Findings> {
+async function runAtlasSet(request: RunRequest<Config>, path: string): Promise<ShardOutcome> {
   const { pileup, rings, geometry } = request.config;
   if (pileup === undefined)
     throw new InputError(
@@ -72,7 +72,7 @@ async function runAtlasSet(request: RunRequest<Config>, path: string): Promise<F
   }).finally(() => set.close());
 }
 
-export async function run(request: RunRequest<Config>): Promise<Findings> {
+export async function run(request: RunRequest<Config>): Promise<ShardOutcome> {
   const { config, options } = request;
   if (config.atlasSet !== undefined) return runAtlasSet(request, config.atlasSet);
   const weights = readWeights(request.weights);

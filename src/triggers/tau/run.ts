@@ -1,13 +1,13 @@
 import { tallied } from "../../toolkit.ts";
 import { countOf, writeDecisions } from "../calorimeter/run.ts";
-import type { Findings, RunRequest } from "../types.ts";
+import type { RunRequest, ShardOutcome } from "../types.ts";
 import type { Config } from "./config.ts";
 import { openTau } from "./decide.ts";
 import { emptyScore } from "./formats.ts";
 import { largestPixel, pixelsOf } from "./image.ts";
 import { readWeights } from "./weights.ts";
 
-export async function run(request: RunRequest<Config>): Promise<Findings> {
+export async function run(request: RunRequest<Config>): Promise<ShardOutcome> {
   const weights = await readWeights(request.weights, request.config);
   const tau = await openTau(weights, request.options);
   let saturated = 0;

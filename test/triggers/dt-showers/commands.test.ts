@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { expect, test } from "vitest";
 import { Random } from "../../../src/index.ts";
-import { run, simulate, study } from "../../../src/triggers/index.ts";
+import { run, simulate, study } from "../../../src/triggers.ts";
 import { inPackage, workspace } from "../../support/command.ts";
 
 const header = "event,wheel,sector,station,sl,layer,wire,time";

@@ -4,7 +4,7 @@ import { firmwareDesigns } from "../../../src/triggers/dt-showers/firmware.ts";
 import { type Chamber, facingSector } from "../../../src/triggers/dt-showers/geometry.ts";
 import type { Shower } from "../../../src/triggers/dt-showers/showers.ts";
 import type { Stub } from "../../../src/triggers/dt-showers/stub-fit.ts";
-import { dtShowers } from "../../../src/triggers/index.ts";
+import { dtShowers } from "../../../src/triggers.ts";
 import { chamberAt } from "./support.ts";
 
 const { BarrelFilter, barrel, dtDefaults, globalPoint, matchMarginCm, wirePosition } = dtShowers;

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { compile, createEventWriter, evaluateStream, Random, verify } from "../../../src/index.ts";
 import { firmwareDesigns } from "../../../src/triggers/dt-showers/firmware.ts";
-import { dtShowers, run } from "../../../src/triggers/index.ts";
+import { dtShowers, run } from "../../../src/triggers.ts";
 import { workspace } from "../../support/command.ts";
 import { hasSharedData, sharedData } from "../../support/data.ts";
 import { burstyHits, chamberAt, readShared, stepByStep } from "./support.ts";

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import type { Hit } from "../../../src/triggers/dt-showers/link.ts";
 import { type Fit, lineAt } from "../../../src/triggers/dt-showers/stub-fit.ts";
-import { dtShowers } from "../../../src/triggers/index.ts";
+import { dtShowers } from "../../../src/triggers.ts";
 import { hasSharedData } from "../../support/data.ts";
 import { chamberAt, readShared } from "./support.ts";
 

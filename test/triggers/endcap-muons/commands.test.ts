@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import * as endcap from "../../../src/triggers/endcap-muons/index.ts";
-import { run, simulate } from "../../../src/triggers/index.ts";
+import { run, simulate } from "../../../src/triggers.ts";
 import { workspace } from "../../support/command.ts";
 
 const header = "event,endcap,sector,site,ring,phi,theta,bend,quality,front,bx";

@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { evaluateModel } from "../../../src/index.ts";
 import { compareBanks, followFullSimulation } from "../../../src/triggers/endcap-muons/compare.ts";
 import * as endcap from "../../../src/triggers/endcap-muons/index.ts";
-import { run } from "../../../src/triggers/index.ts";
+import { run } from "../../../src/triggers.ts";
 import { inPackage, workspace } from "../../support/command.ts";
 import { hasSharedData, sharedData } from "../../support/data.ts";
 

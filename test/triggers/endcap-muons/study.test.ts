@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { readColumns } from "../../../src/index.ts";
-import { run, simulate, study } from "../../../src/triggers/index.ts";
+import { run, simulate, study } from "../../../src/triggers.ts";
 import { workspace } from "../../support/command.ts";
 
 const config = {

@@ -1,12 +1,12 @@
 import { describe, expect, test } from "vitest";
 import { Random, readColumns } from "../../../src/index.ts";
-import { simulate } from "../../../src/triggers/index.ts";
 import { configSchema } from "../../../src/triggers/particle-flow/config.ts";
 import { hitFeaturesConfig, hitSimulationConfig } from "../../../src/triggers/particle-flow/hits/config.ts";
 import { digitize } from "../../../src/triggers/particle-flow/hits/digitize.ts";
 import { hitFeatureNames, withHitFeatures } from "../../../src/triggers/particle-flow/hits/features.ts";
 import { hitEvents } from "../../../src/triggers/particle-flow/hits/simulate.ts";
 import { readFlowEvents } from "../../../src/triggers/particle-flow/read.ts";
+import { simulate } from "../../../src/triggers.ts";
 import { inPackage, workspace } from "../../support/command.ts";
 import { plainFeatures } from "./hit-features-reference.ts";
 

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
 import { verify } from "../../../src/index.ts";
-import { run, simulate, study } from "../../../src/triggers/index.ts";
 import { configSchema } from "../../../src/triggers/particle-flow/config.ts";
 import { splitEvents } from "../../../src/triggers/particle-flow/samples.ts";
+import { run, simulate, study } from "../../../src/triggers.ts";
 import { inPackage, workspace } from "../../support/command.ts";
 
 const tiny = { attention: { num_convs: 0, num_heads: 1, head_dim: 8 }, task_queries: false, batch_size: 4 };

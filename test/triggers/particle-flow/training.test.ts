@@ -1,6 +1,5 @@
 import { describe, expect, test, vi } from "vitest";
 import { parseJson } from "../../../src/toolkit.ts";
-import { defaultConfig } from "../../../src/triggers/index.ts";
 import {
   classCodes,
   classOf,
@@ -12,6 +11,7 @@ import {
   trainModel,
   writeModel,
 } from "../../../src/triggers/particle-flow/index.ts";
+import { defaultConfig } from "../../../src/triggers.ts";
 import { workspace } from "../../support/command.ts";
 import { exampleLists, readEvents, wasm, writeLists } from "./delphes-support.ts";
 
