@@ -10,6 +10,11 @@ export function real(usual: number, least: number, most: number, meaning: string
   return z.number().min(least).max(most).default(usual).describe(meaning);
 }
 
+/** The factor of a term in a sum, such as a loss. */
+export function weight(usual: number, meaning: string): z.ZodDefault<z.ZodNumber> {
+  return z.number().min(0).default(usual).describe(meaning);
+}
+
 export const languageList = z.array(z.enum(["verilog", "vhdl", "cpp"]));
 
 /** As the options of `compile`. */

@@ -6,7 +6,6 @@ import {
   d0Of,
   fire,
   fitPtScale,
-  poisson,
   quantiles,
   ratesAbove,
   resolutionAgainst,
@@ -89,10 +88,10 @@ describe("the gun", () => {
 
   test("draws Poisson counts", () => {
     const random = new Random(3);
-    const counts = draws(20_000, () => poisson(2, random));
+    const counts = draws(20_000, () => random.poisson(2));
     expect(counts.reduce((sum, count) => sum + count) / counts.length).toBeCloseTo(2, 1);
     expect(counts.filter((count) => count === 0).length / counts.length).toBeCloseTo(Math.exp(-2), 2);
-    expect(poisson(0, random)).toBe(0);
+    expect(random.poisson(0)).toBe(0);
   });
 });
 

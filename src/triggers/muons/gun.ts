@@ -55,10 +55,3 @@ export function d0Of({ charge, ptGeV, phi, xCm, yCm }: Muon): number {
   const [x, y] = [xCm - radius * Math.sin(phi), yCm + radius * Math.cos(phi)];
   return radius - Math.sign(radius) * Math.sqrt(x * x + y * y);
 }
-
-/** A Poisson count, such as that of the pile-up stubs in a crossing. Its time grows with the mean. */
-export function poisson(mean: number, random: Random): number {
-  let count = -1;
-  for (let waited = 0; waited <= mean; count++) waited -= Math.log(1 - random.uniform());
-  return count;
-}

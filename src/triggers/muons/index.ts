@@ -1,7 +1,7 @@
 /** The fast muon simulation and the measures that the endcap and overlap finders share. */
 
 export { shareOf } from "../../toolkit.ts";
-export { d0Of, fire, type Gun, type Muon, poisson } from "./gun.ts";
+export { d0Of, fire, type Gun, type Muon } from "./gun.ts";
 export {
   crossingRateKhz,
   efficiencyAgainst,
@@ -14,4 +14,4 @@ export {
   resolutionAgainst,
   scalePt,
 } from "./performance.ts";
-export { type Crossing, type Surfaces, Tracer, wrapAngle } from "./tracer.ts";
+export { type Crossing, type Surfaces, Tracer } from "./tracer.ts";

@@ -175,7 +175,3 @@ export class Tracer {
     }
   }
 }
-
-export function wrapAngle(radians: number): number {
-  return radians - 2 * Math.PI * Math.round(radians / (2 * Math.PI));
-}

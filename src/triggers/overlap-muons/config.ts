@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { count, deviceFields, languageList } from "../fields.ts";
+import { count, deviceFields, languageList, real } from "../fields.ts";
 import { windowsSchema } from "./graph.ts";
 
 const floatKinds = ["graph-sage", "message-passing"] as const;
@@ -64,20 +64,18 @@ const training = z.strictObject({
     .max(1)
     .default(0.015)
     .describe("The same for the firmware's edge network, whose weights are coarser."),
-  dataShare: z
-    .number()
-    .min(0)
-    .max(0.9)
-    .default(0.08)
-    .describe("The share of the tracks in an epoch that come from --data, which are repeated to fill it."),
-  missCost: z
-    .number()
-    .min(1)
-    .max(1000)
-    .default(3)
-    .describe(
-      "How much worse too low a pT is than too high a one. Higher gives a flatter plateau, and more rate.",
-    ),
+  dataShare: real(
+    0.08,
+    0,
+    0.9,
+    "The share of the tracks in an epoch that come from --data, which are repeated to fill it.",
+  ),
+  missCost: real(
+    3,
+    1,
+    1000,
+    "How much worse too low a pT is than too high a one. Higher gives a flatter plateau, and more rate.",
+  ),
 });
 
 const hardware = z.strictObject({
@@ -93,12 +91,7 @@ export const configSchema = z.strictObject({
     .enum(["prompt", "all"])
     .default("prompt")
     .describe("run writes pt and charge. With all, it adds freePt, freeCharge, d0, displaced and layers."),
-  thresholdGeV: z
-    .number()
-    .min(5)
-    .max(50)
-    .default(20)
-    .describe("The trigger threshold of a study's efficiencies and rates."),
+  thresholdGeV: real(20, 5, 50, "The trigger threshold of a study's efficiencies and rates."),
   leastLayers: count(
     5,
     3,

@@ -10,6 +10,7 @@ import {
   layerNorm,
   type Network,
 } from "../../train.ts";
+import { channelsOf } from "./tensors.ts";
 
 export const activationNames = ["elu", "relu", "relu6", "leakyrelu", "gelu"] as const;
 export type ActivationName = (typeof activationNames)[number];
@@ -24,10 +25,6 @@ const activations: Record<ActivationName, Activation> = {
   leakyrelu: (net, value) => net.apply("leakyRelu", value, 0.01),
   gelu: "gelu",
 };
-
-export function channelsOf(net: Network, value: number): number {
-  return net.shapeOf(value).at(-1) ?? 1;
-}
 
 /** Builds something whose variables' names start with `name`. */
 export function scoped<Result>(net: Network, name: string, build: () => Result): Result {
@@ -76,31 +73,6 @@ export function inHeads(net: Network, value: number, heads: number): number {
 export function joinHeads(net: Network, value: number): number {
   const shape = net.shapeOf(value);
   return net.reshape(value, [...shape.slice(0, -2), shape[shape.length - 2] * channelsOf(net, value)]);
-}
-
-/** 0, 1, ... up to but not including `length`. */
-export function counting(net: Network, length: number): number {
-  return net.constant(Array.from({ length }, (_, at) => at));
-}
-
-export function identityMatrix(net: Network, size: number): number {
-  const ones = Array.from({ length: size * size }, (_, at) => Number(at % (size + 1) === 0));
-  return net.constant(ones, [size, size]);
-}
-
-/** Adds a last axis of length 1. */
-export function asColumn(net: Network, value: number): number {
-  return net.reshape(value, [...net.shapeOf(value), 1]);
-}
-
-/** atan2, from the tangent of the half angle, which needs no division by zero. */
-export function angleOf(net: Network, sine: number, cosine: number): number {
-  const length = net.apply("sqrt", net.add(net.multiply(sine, sine), net.multiply(cosine, cosine)));
-  const across = net.clip(net.add(length, net.apply("abs", cosine)), 1e-30, Infinity);
-  const near = net.affine(net.apply("atan", net.divide(sine, across)), 2);
-  const isNegative = (value: number): number => net.arithmetic("less", value, net.scalar(0));
-  const halfTurn = net.where(isNegative(sine), net.scalar(-Math.PI), net.scalar(Math.PI));
-  return net.where(isNegative(cosine), net.subtract(halfTurn, near), near);
 }
 
 /** Uniform within 1 over the root of the number of inputs. */

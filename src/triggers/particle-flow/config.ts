@@ -1,7 +1,7 @@
 /** The one config of the trigger. Its defaults are the recipe of the model that ships. */
 
 import { z } from "zod";
-import { count } from "../fields.ts";
+import { count, real } from "../fields.ts";
 import { overlaid } from "../overlay.ts";
 import { attentionConfig, refuse } from "./backbones/config.ts";
 import { datasets, readsHits } from "./classes.ts";
@@ -39,14 +39,12 @@ const dataFields = {
     .enum(datasets)
     .default("clic")
     .describe("Sets the classes, the jets, and whether hits are read. Delphes files are clic."),
-  merge_radius: z
-    .number()
-    .min(0)
-    .max(1)
-    .default(0.2)
-    .describe(
-      "In Delphes files, a particle without an element joins the nearest neutral target within this.",
-    ),
+  merge_radius: real(
+    0.2,
+    0,
+    1,
+    "In Delphes files, a particle without an element joins the nearest neutral target within this.",
+  ),
   standardize_inputs: z
     .boolean()
     .default(true)
@@ -85,12 +83,7 @@ const trainingFields = {
     .enum(["cosinedecay", "constant"])
     .default("cosinedecay")
     .describe("Both start with a short warm-up."),
-  weight_decay: z
-    .number()
-    .min(0)
-    .max(1)
-    .default(0.2)
-    .describe("Of matrices, in proportion to the learning rate."),
+  weight_decay: real(0.2, 0, 1, "Of matrices, in proportion to the learning rate."),
   augment: z.boolean().default(true).describe("Mirrors and turns each Delphes event at random."),
   load: z
     .string()

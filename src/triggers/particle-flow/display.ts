@@ -1,7 +1,6 @@
 /** One event in eta and phi: its elements, and the true particles beside those of one reconstruction. */
 
-import { type Content, colours, type Markup, markup, svg } from "../../toolkit.ts";
-import { wrapAngle } from "../muons/index.ts";
+import { type Content, colours, type Markup, markup, svg, wrapPhi } from "../../toolkit.ts";
 import { classCodes, classNames, classOf } from "./classes.ts";
 import { elementColumns, type FlowEvent, type Jet, type Particle } from "./types.ts";
 
@@ -18,7 +17,7 @@ function xOf(eta: number): number {
 }
 
 function yOf(phi: number): number {
-  return frame.bottom - ((frame.bottom - frame.top) * (wrapAngle(phi) + Math.PI)) / (2 * Math.PI);
+  return frame.bottom - ((frame.bottom - frame.top) * (wrapPhi(phi) + Math.PI)) / (2 * Math.PI);
 }
 
 function visible<Mark extends Readonly<{ pt: number; eta: number }>>(marks: readonly Mark[]): Mark[] {

@@ -1,6 +1,7 @@
 /** The options of the element-wise output. */
 
 import { z } from "zod";
+import { real } from "../fields.ts";
 
 const headModes = [
   "direct",
@@ -27,12 +28,7 @@ export const elementwiseFields = {
     "direct-elemtype",
     "the part of log E that is due to mass. With none, particles are massless",
   ),
-  presence_gamma: z
-    .number()
-    .min(0)
-    .max(10)
-    .default(0)
-    .describe("Makes the element-wise presence loss focal. Hit recipes have 2."),
+  presence_gamma: real(0, 0, 10, "Makes the element-wise presence loss focal. Hit recipes have 2."),
   presence_threshold: z
     .number()
     .gt(0)

@@ -1,15 +1,16 @@
 /** The element-wise output: each element gives one particle or none. */
 
 import { InputError } from "../../index.ts";
+import { byName } from "../../toolkit.ts";
 import { crossEntropy, focalLoss, type Network } from "../../train.ts";
-import { type BlockOptions, channelsOf, ffn } from "./blocks.ts";
+import { type BlockOptions, ffn } from "./blocks.ts";
 import { classCodes, classOf, isCharged, signedCode } from "./classes.ts";
 import { chargeOf, trackType } from "./columns.ts";
 import type { Config } from "./config.ts";
 import type { HeadMode } from "./elementwise-config.ts";
 import { addJetLoss, jetExamples } from "./jet-loss.ts";
 import {
-  byName,
+  joinKinematics,
   type KinematicName,
   type Kinematics,
   kinematicNames,
@@ -18,6 +19,7 @@ import {
   taskWeights,
 } from "./kinematic-loss.ts";
 import { sizesOf } from "./structure-config.ts";
+import { channelsOf, column, equals, not } from "./tensors.ts";
 import { type Elements, elementColumns, type FlowEvent, type HeadBuilder, type Particle } from "./types.ts";
 
 const presenceFactor = 10;
@@ -25,10 +27,6 @@ const presenceFactor = 10;
 const targetWidth = kinematicNames.length + 1;
 const mostLogRatio = 30;
 const mostEta = 20;
-
-function column(net: Network, value: number, at: number): number {
-  return net.reshape(net.slice(value, -1, at, at + 1), []);
-}
 
 /** What a head reads. `own` is the element's value of the quantity. */
 type HeadInputs = Readonly<{
@@ -120,7 +118,7 @@ function leastLogOdds({ presence_threshold }: Config): number {
 function addLosses(net: Network, { rows, raw }: Elements, predicted: Predictions, config: Config): void {
   const label = net.label("target_class", channelsOf(net, predicted.classes), rows);
   const isAbsent = net.slice(label, -1, 0, 1);
-  const presence = net.concat([isAbsent, net.affine(isAbsent, -1, 1)], -1);
+  const presence = net.concat([isAbsent, not(net, isAbsent)], -1);
   const isPresent = column(net, presence, 1);
   const targets = net.target("target_kinematics", [targetWidth], rows);
   const wanted = byName(kinematicNames, (name) => column(net, targets, kinematicNames.indexOf(name)));
@@ -142,7 +140,7 @@ function addLosses(net: Network, { rows, raw }: Elements, predicted: Predictions
   const isFound = net.arithmetic("less", net.scalar(leastLogOdds(config)), logOdds);
   const gain = net.multiply(isFound, net.apply("exp", predicted.kinematics.pt));
   // Otherwise tracks would make up for lost photons, by many times their own resolution.
-  const isTrack = net.arithmetic("equal", column(net, raw, elementColumns.type), net.scalar(trackType));
+  const isTrack = equals(net, column(net, raw, elementColumns.type), trackType);
   addJetLoss(net, rows, net.where(isTrack, net.stopGradient(gain), gain), config.jet_loss_weight);
 }
 
@@ -188,7 +186,7 @@ function bestClass(logits: ArrayLike<number>, row: number, classes: number): num
 }
 
 /** Turns the outputs `presence`, `class` and `kinematics` into each event's particles. */
-export function elementwiseParticles(
+function elementwiseParticles(
   { presence, class: logits, kinematics }: Readonly<Record<string, ArrayLike<number>>>,
   events: readonly FlowEvent[],
   config: Config,
@@ -229,13 +227,7 @@ export const elementwiseHead: HeadBuilder<Config> = (net, elements, embeddings, 
   };
   net.output("presence", predicted.presence);
   net.output("class", predicted.classes);
-  net.output(
-    "kinematics",
-    net.concat(
-      kinematicNames.map((name) => net.reshape(predicted.kinematics[name], [1])),
-      -1,
-    ),
-  );
+  net.output("kinematics", joinKinematics(net, predicted.kinematics));
   addLosses(net, elements, predicted, config);
   return {
     examples(events, withTruth) {

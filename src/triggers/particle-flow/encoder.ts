@@ -1,6 +1,7 @@
 import type { Network } from "../../train.ts";
-import { channelsOf, ffn } from "./blocks.ts";
+import { ffn } from "./blocks.ts";
 import { type StructureConfig, sizesOf } from "./structure-config.ts";
+import { channelsOf } from "./tensors.ts";
 import type { Elements } from "./types.ts";
 
 /** Each element's first embedding. Split encoding makes one for every type, and keeps the element's own. */

@@ -1,10 +1,9 @@
 import { z } from "zod";
-import { count } from "../fields.ts";
+import { count, deviceFields, languageList } from "../fields.ts";
 
 export const firmwareConfig = z
   .strictObject({
-    languages: z
-      .array(z.enum(["verilog", "vhdl", "cpp"]))
+    languages: languageList
       .default(["verilog"])
       .describe("Those written to build/. With none, the firmware is left out."),
     elements: count(8, 2, 32, "The leading elements of a region that the firmware takes."),
@@ -12,8 +11,7 @@ export const firmwareConfig = z
     bits: count(6, 3, 12, "Of each weight. Activations have two more."),
     steps: count(3000, 1, 1_000_000, "Training steps, in float and again quantised."),
     clockMHz: z.number().positive().default(240).describe("Six ticks per 25 ns bunch crossing."),
-    target: z.enum(["xilinx", "generic"]).default("xilinx").describe("Xilinx primitives, or portable RTL."),
-    part: z.string().default("VU13P").describe("The FPGA, for capacities and delays."),
+    ...deviceFields,
   })
   .prefault({})
   .describe("The small fixed-size model that a study compiles.");

@@ -1,6 +1,7 @@
 /** The firmware: the elements of a region exchange their energies, and a small network then judges each one. */
 
 import { type Program, ProgramBuilder, type Signal } from "../../index.ts";
+import { upTo } from "../../toolkit.ts";
 import { delphesTypes } from "./delphes-features.ts";
 
 export const angleStep = 2 ** -8;
@@ -36,7 +37,7 @@ function declarePorts(builder: ProgramBuilder, size: number): Ports {
 
 /** For each element, all the others: [size, size - 1]. */
 function othersOf(size: number): number[][] {
-  const all = [...Array(size).keys()];
+  const all = upTo(size);
   return all.map((own) => all.filter((other) => other !== own));
 }
 

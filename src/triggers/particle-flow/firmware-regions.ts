@@ -1,7 +1,7 @@
 /** Deals an event's tracks and towers into the small regions that the firmware takes. */
 
 import type { Batch } from "../../index.ts";
-import { wrapAngle } from "../muons/index.ts";
+import { wrapPhi } from "../../toolkit.ts";
 import type { Dataset } from "./classes.ts";
 import { delphesTypes } from "./delphes-features.ts";
 import { angleStep, mostWidthCode } from "./firmware-program.ts";
@@ -74,7 +74,7 @@ function spotsOf({ elements, width, count, atCalorimeter }: FlowEvent, dataset: 
 function inGrid(spots: readonly Spot[]): Spot[][] {
   const cells = new Map<string, Spot[]>();
   for (const spot of spots) {
-    const phi = wrapAngle(spot.phi);
+    const phi = wrapPhi(spot.phi);
     const [ring, sector] = [Math.round(spot.eta / grid.eta), Math.round(phi / grid.phi)];
     const cell = cells.get(`${ring} ${sector}`) ?? [];
     cell.push({ ...spot, eta: spot.eta - ring * grid.eta, phi: phi - sector * grid.phi });

@@ -1,8 +1,8 @@
 /** Trains the small fixed-size model, and applies its firmware and its float form to test events. */
 
-import { loadProgram, type Model, openEmulator, openPredictor, type Program } from "../../index.ts";
-import { counted, type EngineOptions, type Proportion } from "../../toolkit.ts";
-import { shareOf } from "../muons/index.ts";
+import { loadProgram, type Model, openPredictor, type Program } from "../../index.ts";
+import { clamped, counted, type EngineOptions, type Proportion, shareOf } from "../../toolkit.ts";
+import { emulateOnce } from "../emulate-once.ts";
 import type { StudyRequest } from "../types.ts";
 import { classCodes, classOf, isCharged, signedCode } from "./classes.ts";
 import { chargeOf } from "./columns.ts";
@@ -29,19 +29,6 @@ export type Firmware = Readonly<{
 
 /** A network this small learns nothing from more. */
 const mostTrainingEvents = 2000;
-
-async function emulated(
-  program: Program,
-  { ports }: Regions,
-  { engine }: EngineOptions,
-): Promise<readonly Floats[]> {
-  const emulator = await openEmulator(program, { engine, threads: 1 });
-  try {
-    return emulator.run(ports).tensors;
-  } finally {
-    emulator.close();
-  }
-}
 
 function saturationWarnings({ ports }: Regions): string[] {
   const { length } = ports.tensors[1].filter((energy) => energy > mostEnergyGeV);
@@ -99,7 +86,7 @@ async function floatVerdicts(
       return logits.indexOf(Math.max(...logits));
     });
     const energies = classes.map((_, slot) => {
-      const ratio = Math.max(0, Math.min(mostRatio, outputs[(slot + 1) * width - 1]));
+      const ratio = clamped(outputs[(slot + 1) * width - 1], 0, mostRatio);
       return Number(ports.tensors[1][slot]) * (ports.tensors[0][slot] === delphesTypes.track ? 1 : ratio);
     });
     return { classes, energies };
@@ -139,8 +126,10 @@ export async function studyFirmware(
   const [trainingRegions, regions] = [training, test].map((events) =>
     regionsOf(events, size, config.dataset),
   );
+  const emulated = async (program: Program, { ports }: Regions): Promise<readonly Floats[]> =>
+    (await emulateOnce(program, ports, { ...options, threads: 1 })).tensors;
   const featuresOf = async (each: Regions): Promise<Floats> =>
-    (await emulated(featureProgram(size), each, options))[0];
+    (await emulated(featureProgram(size), each))[0];
   const lesson = lessonOf(training, trainingRegions, await featuresOf(trainingRegions), codes);
   const networks = await trainElementNetwork(lesson, {
     ...config.firmware,
@@ -149,7 +138,7 @@ export async function studyFirmware(
     seed,
   });
   const program = flowProgram(await loadProgram(networks.quantised), size);
-  const [classes, energies] = await emulated(program, regions, options);
+  const [classes, energies] = await emulated(program, regions);
   const float = await floatVerdicts(networks.float, regions, await featuresOf(regions), options);
   const slots = filledSlots(regions);
   return {

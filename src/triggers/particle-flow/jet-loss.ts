@@ -1,6 +1,7 @@
 /** A loss on the summed pT of the particles in each true jet, which is what particle flow is judged on. */
 
 import type { Examples, Network, Rows } from "../../train.ts";
+import { log1p } from "./tensors.ts";
 import { elementColumns, type FlowEvent, type Jet, type Truth } from "./types.ts";
 
 /** Errors in the response beyond this count less and less, since quartiles ignore them. */
@@ -20,7 +21,7 @@ export function addJetLoss(net: Network, rows: Rows, gain: number, weight: numbe
   const shares = net.multiply(gain, net.target("jet_share", [], rows));
   const response = net.segment("sum", shares, net.link("jet", rows, jets));
   const error = net.apply("power", net.affine(response, 1 / responseWidth, -1 / responseWidth), 2);
-  net.minimize(net.affine(net.apply("log", net.affine(error, 1, 1)), weight), {
+  net.minimize(net.affine(log1p(net, error), weight), {
     weights: net.target("is_jet", [], jets),
     name: "jets",
   });

@@ -1,8 +1,10 @@
 /** The loss terms that both output modes share, and their fixed or calibrated weights. */
 
 import { z } from "zod";
+import { byName, sizeOf } from "../../toolkit.ts";
 import { huberLoss, type Network, squaredError } from "../../train.ts";
-import { count } from "../fields.ts";
+import { count, weight } from "../fields.ts";
+import { joinColumns } from "./tensors.ts";
 
 export const kinematicNames = ["pt", "eta", "sin_phi", "cos_phi", "energy"] as const;
 export type KinematicName = (typeof kinematicNames)[number];
@@ -18,10 +20,6 @@ export type Terms = Readonly<Record<TaskName, Term>>;
 export type TaskWeights = Readonly<Record<TaskName, number>>;
 
 const [leastWeight, mostWeight] = [0.01, 1000];
-
-function weight(usual: number, meaning: string): z.ZodDefault<z.ZodNumber> {
-  return z.number().min(0).default(usual).describe(meaning);
-}
 
 const usualWeights = { pt: 1, eta: 0.01, sin_phi: 0.01, cos_phi: 0.01, energy: 1 } as const;
 
@@ -44,15 +42,16 @@ export const lossFields = {
 };
 export type LossConfig = Readonly<z.output<z.ZodObject<typeof lossFields>>>;
 
-export function hasOwnWeights({ regression_loss_weights: given }: LossConfig): boolean {
-  return kinematicNames.some((name) => given[name] !== usualWeights[name]);
+/** As the columns of one tensor, in the order of `kinematicNames`. */
+export function joinKinematics(net: Network, kinematics: Kinematics): number {
+  return joinColumns(
+    net,
+    kinematicNames.map((name) => kinematics[name]),
+  );
 }
 
-export function byName<Name extends string, Value>(
-  names: readonly Name[],
-  make: (name: Name) => Value,
-): Record<Name, Value> {
-  return Object.fromEntries(names.map((name) => [name, make(name)])) as Record<Name, Value>;
+export function hasOwnWeights({ regression_loss_weights: given }: LossConfig): boolean {
+  return kinematicNames.some((name) => given[name] !== usualWeights[name]);
 }
 
 /**
@@ -81,7 +80,7 @@ function batchMean(net: Network, { value, weights }: Term): number {
   if (weights === undefined)
     return net.affine(
       net.sumAll(net.acrossBatch("mean", net.stopGradient(value))),
-      1 / net.shapeOf(value).reduce((size, length) => size * length, 1),
+      1 / sizeOf(net.shapeOf(value)),
     );
   return net.divide(total(net.multiply(value, weights)), net.clip(total(weights), 1e-12, Infinity));
 }

@@ -15,6 +15,7 @@ import {
   summarizeResponse,
   widthRatio,
 } from "../../toolkit.ts";
+import { jetDefinitions } from "./classes.ts";
 import type { FlowEvent, Jet, Particle, Truth } from "./types.ts";
 
 export type MeasureOptions = Readonly<{
@@ -52,8 +53,6 @@ export type FlowMetrics = Readonly<{
 /** The figures, and for each event the values behind them. */
 export type Measured = Readonly<{ metrics: FlowMetrics; jetResponses: ByEvent; missingPtErrorsGeV: ByEvent }>;
 
-/** MLPF's definition for CLIC and CLD. */
-const leptonColliderJets: JetDefinition = { algorithm: "ee-genkt", radius: 0.4, minPtGeV: 5 };
 const jetEdgesGeV = [0, 10, 20, 40, 80, 160, 320, 640, 14_000];
 const leastMissingPtGeV = 5;
 
@@ -63,7 +62,7 @@ type ReferenceJet = Readonly<{ pt: number; response: number | undefined }>;
 type Judged = Readonly<{ name: string; partner: string | undefined }>;
 type JudgedEvent = Readonly<{ truths: readonly Judged[]; found: readonly Judged[] }>;
 
-export function jetsOf(particles: readonly Particle[], definition = leptonColliderJets): readonly Jet[] {
+export function jetsOf(particles: readonly Particle[], definition = jetDefinitions.clic): readonly Jet[] {
   return clusterJets(particles.map(fourMomentum), definition);
 }
 
@@ -168,7 +167,7 @@ function particleFigures(events: readonly JudgedEvent[]): FlowMetrics["particles
 export function measureFlow(
   events: readonly FlowEvent[],
   reconstructed: readonly (readonly Particle[])[],
-  { jets: definition = leptonColliderJets, classOf }: MeasureOptions = {},
+  { jets: definition = jetDefinitions.clic, classOf }: MeasureOptions = {},
 ): Measured {
   const truths = events.map(truthOf);
   const jets = truths.map((truth, at) => referenceJets(truth, reconstructed[at], definition));

@@ -1,7 +1,7 @@
-import { setImmediate } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
-import { type Batch, createEventWriter, InputError } from "../../index.ts";
+import { type Batch, InputError } from "../../index.ts";
 import { writingTask } from "../../toolkit.ts";
+import { refuseKeep, writeEvents } from "../output.ts";
 import type { Outcome, RunRequest } from "../types.ts";
 import type { Config } from "./config.ts";
 import { simpleSimulationNote } from "./hits/simulate.ts";
@@ -80,34 +80,24 @@ function warnOfUnused(used: Partial<Config>, given: Partial<Config>): string[] {
 }
 
 /** Writes one row for each particle, with the events in the order of the files. */
-export async function run({ config, weights, data, out, options }: RunRequest<Config>): Promise<Outcome> {
-  if (options.keep?.length)
-    throw new InputError(
-      "--keep",
-      "the rows written are particles, not events",
-      'Leave it out, and join the files on "event".',
-    );
+export async function run(request: RunRequest<Config>): Promise<Outcome> {
+  const { config, weights, data, out, options } = request;
+  refuseKeep(request, "the rows written are particles, not events");
   const { engine, threads } = options;
   const model = readModel(weights, { engine, threads, adjust: (stored) => withThresholds(stored, config) });
-  const writer = await createEventWriter(out, columns, { inputs: [data].flat() });
+
   const counts = { Events: 0, elements: 0, particles: 0 };
   const reading = { ...options, withTruth: false, trainedWidth: model.layout.width };
-  try {
+  await writeEvents(out, columns, { inputs: [data].flat() }, async (write) => {
     for await (const { events, progress } of readFlowEvents(data, model.config, reading)) {
       const rows = rowsOf(events, await reconstruct(model, events.map(inFixedOrder)));
-      if (rows.events > 0) writer.write(rows);
+      await write(rows);
       counts.Events += events.length;
       for (const { count } of events) counts.elements += count;
       counts.particles += rows.events;
       options.onProgress?.({ task: writingTask, share: progress });
-      // Gives an interrupt its turn.
-      await setImmediate();
     }
-    writer.finish();
-  } finally {
-    writer.abort();
-    model.trainer.close();
-  }
+  }).finally(() => model.trainer.close());
   const { isSimpleSimulation } = await surveyFiles(data, options);
   return {
     counts,

@@ -1,7 +1,7 @@
 /** The events of a study, and how they are split. */
 
 import { InputError, type Paths } from "../../index.ts";
-import { counted, listSampleFiles, shippedFile } from "../../toolkit.ts";
+import { counted, listSampleFiles, repeatWarnings, shippedFile } from "../../toolkit.ts";
 import type { StudyRequest } from "../types.ts";
 import { readsHits } from "./classes.ts";
 import type { Config } from "./config.ts";
@@ -87,7 +87,7 @@ async function givenEvents(data: Paths, request: Request): Promise<Events> {
     files: await readFiles(files, request),
     source: [data].flat().join(", "),
     isSimpleSimulation,
-    warnings: repeated.map((path) => `${path} is listed more than once, and was read once.`),
+    warnings: repeatWarnings(repeated),
   };
 }
 

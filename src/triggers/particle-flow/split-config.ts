@@ -1,12 +1,8 @@
 import { z } from "zod";
+import { real } from "../fields.ts";
 
 export const splitFields = {
-  validation_share: z
-    .number()
-    .min(0)
-    .max(0.45)
-    .default(0.125)
-    .describe("Of each file of a study, before its test events."),
+  validation_share: real(0.125, 0, 0.45, "Of each file of a study, before its test events."),
   test_share: z
     .number()
     .positive()

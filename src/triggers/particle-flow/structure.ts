@@ -7,9 +7,10 @@ import { heptStep } from "./backbones/hept.ts";
 import { heptv2Step } from "./backbones/heptv2.ts";
 import { liteptStep } from "./backbones/litept.ts";
 import type { Step } from "./backbones/step.ts";
-import { addFeedForward, channelsOf, inHeads, joinHeads, scoped, uniformStart } from "./blocks.ts";
+import { addFeedForward, inHeads, joinHeads, scoped, uniformStart } from "./blocks.ts";
 import { encode } from "./encoder.ts";
 import { type StructureConfig, sizesOf } from "./structure-config.ts";
+import { channelsOf } from "./tensors.ts";
 import type { Elements, Embeddings } from "./types.ts";
 
 /** Gives the output of each layer. */

@@ -3,8 +3,9 @@
 import { join } from "node:path";
 import { z } from "zod";
 import { InputError } from "../../index.ts";
-import { parseJson, readJson, shippedFile, writeFileAtomically } from "../../toolkit.ts";
+import { shippedFile } from "../../toolkit.ts";
 import type { Weights } from "../../train.ts";
+import { readChecked, writeJson } from "../json-files.ts";
 import { type Config, configSchema } from "./config.ts";
 import { createModel, type FlowModel, type ModelOptions } from "./model.ts";
 import { backboneNames } from "./structure-config.ts";
@@ -51,12 +52,12 @@ export function writeModel(folder: string, { config, layout, trainer }: FlowMode
     Buffer.from(buffer, byteOffset, byteLength).toString("base64"),
   ]);
   const content = { formatVersion, config: recipeIn(config), layout, weights: Object.fromEntries(weights) };
-  writeFileAtomically(join(folder, modelFile), `${JSON.stringify(content)}\n`);
+  writeJson(join(folder, modelFile), content);
 }
 
 export function readStoredModel(folder: string): StoredModel {
   const path = join(folder, modelFile);
-  return parseJson(schema, readJson(path), path, remedy);
+  return readChecked(schema, path, remedy);
 }
 
 /** The names of the model's variables that `weights` lack, or hold in another size. */

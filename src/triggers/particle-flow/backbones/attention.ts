@@ -2,13 +2,13 @@
 
 import { layerNorm, type Network, type Rows, rowAttention } from "../../../train.ts";
 import { addFeedForward, scoped } from "../blocks.ts";
+import { trackType } from "../columns.ts";
 import { type StructureConfig, sizesOf } from "../structure-config.ts";
+import { equals, not } from "../tensors.ts";
 import { type Elements, elementColumns } from "../types.ts";
 
 /** With `groups`, a row sees only its own group. The last layer's queries come from `encoded`. */
 type Stack = Readonly<{ start: number; encoded: number; layers: number; groups?: number }>;
-
-const trackerType = 1;
 
 function runStack(
   net: Network,
@@ -57,13 +57,13 @@ export function attentionLayers(
     num_common_layers = sizesOf(config).layers,
   } = config.backbone;
   const type = net.reshape(net.gather(elements.raw, 0, [elementColumns.type]), []);
-  const isTracker = net.arithmetic("equal", type, net.scalar(trackerType));
+  const isTracker = equals(net, type, trackType);
   const outputs: number[] = [];
   const next = (layers: number): Stack => ({ start: outputs.at(-1) ?? encoded, encoded, layers });
   outputs.push(
     ...scoped(net, "tracker", () => runOnMembers(net, isTracker, next(num_tracker_layers), config)),
   );
-  const isCalorimeter = net.affine(isTracker, -1, 1);
+  const isCalorimeter = not(net, isTracker);
   outputs.push(
     ...scoped(net, "calorimeter", () => runOnMembers(net, isCalorimeter, next(num_calo_layers), config)),
   );

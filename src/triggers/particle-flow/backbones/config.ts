@@ -1,10 +1,9 @@
 /** Each backbone's section of the config, under MLPF's names. */
 
 import { z } from "zod";
+import { count, real } from "../../fields.ts";
 import { type ActivationName, activationNames } from "../blocks.ts";
 
-const count = (usual: number, most: number, meaning: string) =>
-  z.int().min(1).max(most).default(usual).describe(meaning);
 const share = (usual: number, meaning: string) => z.number().min(0).lt(1).default(usual).describe(meaning);
 const perStage = <Item extends z.ZodType>(item: Item, usual: z.output<Item>[], meaning: string) =>
   z.array(item).max(8).default(usual).describe(meaning);
@@ -25,8 +24,8 @@ function layerFields(layers: number, dropout: number, activation: ActivationName
 
 function sizeFields(embedding: number, width: number) {
   return {
-    embedding_dim: count(embedding, mostChannels, "Channels of each element"),
-    width: count(width, mostChannels, "Hidden size of feed-forward layers, the encoder and the heads"),
+    embedding_dim: count(embedding, 1, mostChannels, "Channels of each element"),
+    width: count(width, 1, mostChannels, "Hidden size of feed-forward layers, the encoder and the heads"),
   };
 }
 
@@ -48,8 +47,8 @@ function requireHeads(
 
 export const attentionConfig = z.strictObject({
   ...layerFields(3, 0),
-  num_heads: count(16, 64, "The embedding and the width are num_heads times head_dim"),
-  head_dim: count(16, 256, "Channels of each head"),
+  num_heads: count(16, 1, 64, "The embedding and the width are num_heads times head_dim"),
+  head_dim: count(16, 1, 256, "Channels of each head"),
   attention_type: z
     .enum(["flash", "math", "simple"])
     .default("flash")
@@ -62,17 +61,17 @@ export const gnnlshConfig = z
     ...layerFields(2, 0),
     ...sizeFields(128, 128),
     layernorm: z.boolean().default(true).describe("An RMS norm at the start of each layer"),
-    bin_size: count(100, 1024, "Elements in a bin. Time and memory for each element grow with it"),
-    max_num_bins: z.int().min(2).max(4096).default(200).describe("The most codes that a hash can give"),
-    distance_dim: count(128, mostChannels, "Size of the space in which elements are hashed and compared"),
-    ffn_dist_hidden_dim: count(128, mostChannels, "Hidden size of the map into that space"),
-    num_node_messages: count(2, 16, "Rounds of messages in a layer"),
-    num_or_hashes: count(1, 16, "Independent partitions into bins, whose results add up"),
-    num_and_hashes: count(1, 8, "Codes that together order a partition"),
+    bin_size: count(100, 1, 1024, "Elements in a bin. Time and memory for each element grow with it"),
+    max_num_bins: count(200, 2, 4096, "The most codes that a hash can give"),
+    distance_dim: count(128, 1, mostChannels, "Size of the space in which elements are hashed and compared"),
+    ffn_dist_hidden_dim: count(128, 1, mostChannels, "Hidden size of the map into that space"),
+    num_node_messages: count(2, 1, 16, "Rounds of messages in a layer"),
+    num_or_hashes: count(1, 1, 16, "Independent partitions into bins, whose results add up"),
+    num_and_hashes: count(1, 1, 8, "Codes that together order a partition"),
     kernel_type: z.enum(["gaussian", "attention"]).default("gaussian").describe("Weights within a bin"),
-    num_attention_heads: count(4, 64, "Heads of the attention kernel"),
+    num_attention_heads: count(4, 1, 64, "Heads of the attention kernel"),
     use_interbin_attention: z.boolean().default(false).describe("Lets the bins' means attend to each other"),
-    num_interbin_heads: count(4, 64, "Heads of the attention between bins"),
+    num_interbin_heads: count(4, 1, 64, "Heads of the attention between bins"),
   })
   .superRefine((section, context) => {
     if (section.kernel_type === "attention")
@@ -91,15 +90,10 @@ export const gnnlshConfig = z
 const hashedFields = {
   ...layerFields(6, 0.1),
   ...sizeFields(128, 512),
-  num_heads: count(8, 64, "Each head has its own hashes"),
-  block_size: count(100, 4096, "Elements that see each other in a table"),
-  n_hashes: count(3, 16, "Tables: independent orders of the elements"),
-  num_regions: z
-    .int()
-    .min(4)
-    .max(10_000)
-    .default(140)
-    .describe("Regions in eta and phi that a table keeps together"),
+  num_heads: count(8, 1, 64, "Each head has its own hashes"),
+  block_size: count(100, 1, 4096, "Elements that see each other in a table"),
+  n_hashes: count(3, 1, 16, "Tables: independent orders of the elements"),
+  num_regions: count(140, 4, 10_000, "Regions in eta and phi that a table keeps together"),
 };
 
 function checkHashed(section: { num_heads: number; embedding_dim: number }, context: z.RefinementCtx): void {
@@ -110,7 +104,7 @@ export const heptConfig = z
   .strictObject({
     ...hashedFields,
     pos: z.boolean().default(false).describe("Adds a linear map of eta and phi to each layer's input"),
-    num_w_per_dist: count(10, 256, "Terms in each head's learned weight of distance"),
+    num_w_per_dist: count(10, 1, 256, "Terms in each head's learned weight of distance"),
   })
   .superRefine(checkHashed);
 
@@ -118,7 +112,7 @@ export const heptv2Config = z
   .strictObject({
     ...hashedFields,
     pe_type: z.enum(["learned", "none"]).default("learned").describe("The encoding of eta and phi"),
-    mlp_ratio: z.number().min(0.25).max(16).default(4).describe("SwiGLU's hidden size over the embedding's"),
+    mlp_ratio: real(4, 0.25, 16, "SwiGLU's hidden size over the embedding's"),
   })
   .superRefine(checkHashed);
 
@@ -128,12 +122,7 @@ const channels = z.int().min(1).max(mostChannels);
 const liteptFields = z.strictObject({
   ...layerFields(1, 0, "gelu"),
   ...sizeFields(144, 144),
-  grid_size: z
-    .number()
-    .min(0.001)
-    .max(1)
-    .default(0.01)
-    .describe("Edge of a voxel in eta, sin phi and cos phi"),
+  grid_size: real(0.01, 0.001, 1, "Edge of a voxel in eta, sin phi and cos phi"),
   order: z
     .array(z.enum(curveNames))
     .min(1)
@@ -160,7 +149,7 @@ const liteptFields = z.strictObject({
   ),
   enc_rope_freq: perStage(z.number().positive(), [100, 100, 100, 100, 100], "Base of the rotary encoding"),
   dec_channels: perStage(channels, [144, 144, 144, 144], "The decoder's channels at each stage but the last"),
-  mlp_ratio: count(4, 16, "Hidden size after attention, over the channels"),
+  mlp_ratio: count(4, 1, 16, "Hidden size after attention, over the channels"),
   drop_path: share(0.3, "Chance that a point skips a branch of the last block in training"),
 });
 

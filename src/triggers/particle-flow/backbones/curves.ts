@@ -1,7 +1,8 @@
 /** Space-filling curves through a cube of voxels, as tensor arithmetic so that they export to ONNX. */
 
+import { upTo } from "../../../toolkit.ts";
 import type { Network } from "../../../train.ts";
-import { asColumn, counting } from "../blocks.ts";
+import { asColumn, counting } from "../tensors.ts";
 import type { curveNames } from "./config.ts";
 
 export type Curve = (typeof curveNames)[number];
@@ -41,7 +42,7 @@ function octantTurn(octant: number): number[] {
 /** From Z-order's bits to Hilbert's. Both are [levels, 3], coarsest first. */
 function hilbertBits(net: Network, bits: number): number {
   const [levels] = net.shapeOf(bits);
-  const turns = net.constant([...new Array(8).keys()].flatMap(octantTurn), [8, 9]);
+  const turns = net.constant(upTo(8).flatMap(octantTurn), [8, 9]);
   const settled: number[] = [];
   let finer = net.affine(bits, 2, -1);
   for (let left = levels; left > 0; left--) {
@@ -54,8 +55,8 @@ function hilbertBits(net: Network, bits: number): number {
   }
   // These are a Gray code, which running parities undo.
   const grayCode = net.reshape(net.concat(settled, 0), [3 * levels]);
-  const upTo = table(net, 3 * levels, 3 * levels, (from, to) => Number(from <= to));
-  return net.reshape(parity(net, net.matMul(grayCode, upTo)), [levels, 3]);
+  const prefixSums = table(net, 3 * levels, 3 * levels, (from, to) => Number(from <= to));
+  return net.reshape(parity(net, net.matMul(grayCode, prefixSums)), [levels, 3]);
 }
 
 /** Each row's place along a curve through a cube with an edge of 2^levels. Voxels beyond it count as on its face. */

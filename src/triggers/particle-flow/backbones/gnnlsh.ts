@@ -1,16 +1,9 @@
 /** The `gnnlsh` backbone: messages within bins of elements that a hash of a learned space puts together. */
 
+import { upTo } from "../../../toolkit.ts";
 import { attend, dense, dropout, type Network, type Rows, rmsNorm } from "../../../train.ts";
-import {
-  asColumn,
-  channelsOf,
-  counting,
-  identityMatrix,
-  inHeads,
-  joinHeads,
-  scoped,
-  swiGlu,
-} from "../blocks.ts";
+import { inHeads, joinHeads, scoped, swiGlu } from "../blocks.ts";
+import { asColumn, atLeast, channelsOf, counting, identityMatrix } from "../tensors.ts";
 import type { GnnlshConfig } from "./config.ts";
 import { blocksInEvent, type Step } from "./step.ts";
 
@@ -36,7 +29,7 @@ function hashRanks(net: Network, space: number, binCount: number, config: Gnnlsh
   );
   const codes = net.reshape(net.argMax(net.concat(sides, -1), -1), [partitions, digits]);
   // The last code is the leading digit.
-  return net.rankOf(net.gather(codes, 1, [...new Array(digits).keys()].reverse()));
+  return net.rankOf(net.gather(codes, 1, upTo(digits).reverse()));
 }
 
 /** The elements in each bin of each partition: [partitions, bin size], with -1 where the last bin has room left. */
@@ -121,7 +114,7 @@ export function gnnlshStep(net: Network, rows: Rows, config: GnnlshConfig): Step
       swiGlu(net, normed, config.ffn_dist_hidden_dim, config.distance_dim),
     );
     const members = binMembers(net, hashRanks(net, space, binCount, config), rows, places);
-    const isFilled = net.arithmetic("lessOrEqual", net.scalar(0), members);
+    const isFilled = atLeast(net, members, 0);
     const isSender = net.reshape(isFilled, [config.num_or_hashes, 1, 1, config.bin_size]);
     const kernel =
       config.kernel_type === "gaussian"

@@ -1,7 +1,8 @@
 /** The `hept` backbone: attention with Gaussian weights, within blocks that hashes of the queries and keys give. */
 
 import { attend, dense, dropout, layerNorm, type Network } from "../../../train.ts";
-import { addFeedForward, asColumn, inHeads, joinHeads, uniformStart } from "../blocks.ts";
+import { addFeedForward, inHeads, joinHeads, uniformStart } from "../blocks.ts";
+import { asColumn } from "../tensors.ts";
 import type { Elements } from "../types.ts";
 import type { HeptConfig } from "./config.ts";
 import { directionsOf, hashDirections, regionsOf, tableRanks } from "./regions.ts";

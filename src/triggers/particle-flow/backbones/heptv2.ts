@@ -1,7 +1,8 @@
 /** The `heptv2` backbone: softmax attention within blocks of elements that are near in eta and phi. */
 
 import { activation, attend, dense, dropout, layerNorm, type Network, rmsNorm } from "../../../train.ts";
-import { asColumn, inHeads, joinHeads, scoped, swiGlu } from "../blocks.ts";
+import { inHeads, joinHeads, scoped, swiGlu } from "../blocks.ts";
+import { asColumn } from "../tensors.ts";
 import type { Elements } from "../types.ts";
 import type { Heptv2Config } from "./config.ts";
 import { type Directions, directionsOf, hashDirections, regionsOf, tableRanks } from "./regions.ts";

@@ -11,7 +11,8 @@ import {
   type Network,
   sequence,
 } from "../../../train.ts";
-import { channelsOf, inHeads, scoped } from "../blocks.ts";
+import { inHeads, scoped } from "../blocks.ts";
+import { channelsOf } from "../tensors.ts";
 import type { Elements } from "../types.ts";
 import type { LiteptConfig } from "./config.ts";
 import type { Step } from "./step.ts";

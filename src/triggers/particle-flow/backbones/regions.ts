@@ -2,7 +2,7 @@
 
 import { Random } from "../../../index.ts";
 import type { Network } from "../../../train.ts";
-import { angleOf, asColumn } from "../blocks.ts";
+import { angleOf, asColumn } from "../tensors.ts";
 import { type Elements, elementColumns } from "../types.ts";
 import { blocksInEvent, quotient } from "./step.ts";
 

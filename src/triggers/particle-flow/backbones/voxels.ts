@@ -1,7 +1,8 @@
 /** The grids of `litept`, and convolutions that read and write only their occupied voxels. */
 
 import { dense, gatherProduct, type Link, type Network } from "../../../train.ts";
-import { channelsOf, scoped, uniformStart } from "../blocks.ts";
+import { scoped, uniformStart } from "../blocks.ts";
+import { channelsOf } from "../tensors.ts";
 import { type Elements, elementColumns } from "../types.ts";
 import type { LiteptConfig } from "./config.ts";
 import { type Curve, curveRanks } from "./curves.ts";

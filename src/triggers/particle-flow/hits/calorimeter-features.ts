@@ -1,4 +1,4 @@
-import { wrapAngle } from "../../muons/index.ts";
+import { wrapPhi } from "../../../toolkit.ts";
 import {
   type Coordinates,
   cellsOf,
@@ -46,7 +46,7 @@ function writeCell(cell: readonly number[], at: Coordinates, write: Write, place
   const logs = [cell.length, total, hottest, rootSquare, ecal, hcal].map(Math.log1p);
   for (const hit of cell) {
     const etaOffset = at.eta[hit] - eta.mean;
-    const phiOffset = wrapAngle(at.phi[hit] - phi.mean);
+    const phiOffset = wrapPhi(at.phi[hit] - phi.mean);
     write(hit, place, [
       logs[0],
       logs[1],

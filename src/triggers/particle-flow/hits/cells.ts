@@ -1,5 +1,6 @@
 /** What the tracker and calorimeter features share: each hit's coordinates, and statistics of the hits in a cell. */
 
+import { clamped, groupBy } from "../../../toolkit.ts";
 import type { FlowEvent } from "../types.ts";
 import { hitColumns, lightMmPerNs } from "./columns.ts";
 
@@ -17,8 +18,9 @@ export type Coordinates = Readonly<Record<Measured | "phi" | "rho" | "radius" | 
 /** Takes some features of one hit, the first of which has this place in its block. */
 export type Write = (hit: number, place: number, features: readonly number[]) => void;
 
-export function clamp(value: number, limit: number): number {
-  return Math.max(-limit, Math.min(limit, value));
+/** Within `limit` of 0, on either side. */
+export function capped(value: number, limit: number): number {
+  return clamped(value, -limit, limit);
 }
 
 export function coordinatesOf({ elements, width, count }: FlowEvent): Coordinates {
@@ -36,7 +38,7 @@ export function coordinatesOf({ elements, width, count }: FlowEvent): Coordinate
   const radius = each((hit) => Math.sqrt(rho[hit] ** 2 + z[hit] ** 2));
   return {
     ...measured,
-    eta: each((hit) => Math.min(clamp(eta[hit], mostEta), mostEta - 1e-6)),
+    eta: each((hit) => Math.min(capped(eta[hit], mostEta), mostEta - 1e-6)),
     energy: each((hit) => Math.max(energy[hit], 0)),
     // The file's own pair is rounded, which would give a lone hit a spread.
     sinPhi: phi.map(Math.sin),
@@ -44,7 +46,7 @@ export function coordinatesOf({ elements, width, count }: FlowEvent): Coordinate
     phi,
     rho,
     radius,
-    lateness: each((hit) => clamp((time[hit] - radius[hit] / lightMmPerNs) / timeUnitNs, 10)),
+    lateness: each((hit) => capped((time[hit] - radius[hit] / lightMmPerNs) / timeUnitNs, 10)),
   };
 }
 
@@ -54,23 +56,11 @@ export function hitsOfType({ type }: Coordinates, wanted: number): number[] {
   return hits;
 }
 
-export function groupBy(hits: readonly number[], keyOf: (hit: number) => number): number[][] {
-  const groups = new Map<number, number[]>();
-  for (const hit of hits) {
-    const key = keyOf(hit);
-    const group = groups.get(key);
-    if (group) group.push(hit);
-    else groups.set(key, [hit]);
-  }
-  return [...groups.values()];
-}
-
 /** The hits of each occupied cell of a grid in eta and phi. */
 export function cellsOf(hits: readonly number[], { eta, phi }: Coordinates, size: number): number[][] {
-  return groupBy(
-    hits,
-    (hit) => Math.floor((eta[hit] + mostEta) / size) * phiCells + Math.floor((phi[hit] + Math.PI) / size),
-  );
+  const cellOf = (hit: number): number =>
+    Math.floor((eta[hit] + mostEta) / size) * phiCells + Math.floor((phi[hit] + Math.PI) / size);
+  return [...groupBy(hits, cellOf).values()];
 }
 
 export type Spread = Readonly<{ mean: number; sigma: number }>;

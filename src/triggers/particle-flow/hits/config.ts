@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { count } from "../../fields.ts";
+import { count, real } from "../../fields.ts";
 
 export const hitFeaturesConfig = z
   .strictObject({
@@ -27,7 +27,7 @@ export type HitFeaturesConfig = z.output<typeof hitFeaturesConfig>;
 const jetGun = z.strictObject({
   jets: count(2, 1, 1000, "In each event, at random within |eta| < 1.5."),
   particles_per_jet: count(8, 1, 1000, "The mean of a Poisson count."),
-  energy_gev: z.number().min(1).max(10_000).default(40).describe("A jet has from a half to twice this."),
+  energy_gev: real(40, 1, 10_000, "A jet has from a half to twice this."),
 });
 
 export const hitSimulationConfig = z
@@ -38,14 +38,9 @@ export const hitSimulationConfig = z
       .default(null)
       .describe("A file with particle_ columns. With neither this nor jet_gun, the small example is used."),
     jet_gun: jetGun.nullable().default(null).describe("Draws the particles, in place of a file."),
-    field_tesla: z.number().min(0).max(10).default(2).describe("Uniform, along the beam."),
-    hit_efficiency: z.number().min(0).max(1).default(0.99).describe("Of each tracker surface."),
-    spots_per_shower: z
-      .number()
-      .min(0.1)
-      .max(1000)
-      .default(4)
-      .describe("At 1 GeV. It grows with the root of the energy."),
+    field_tesla: real(2, 0, 10, "Uniform, along the beam."),
+    hit_efficiency: real(0.99, 0, 1, "Of each tracker surface."),
+    spots_per_shower: real(4, 0.1, 1000, "At 1 GeV. It grows with the root of the energy."),
     noise_hits: count(10, 0, 100_000, "The mean number of hits that belong to no particle."),
   })
   .refine(({ truth_file, jet_gun }) => truth_file === null || jet_gun === null, {

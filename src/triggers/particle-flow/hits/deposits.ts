@@ -1,7 +1,6 @@
 /** What one particle leaves in the detector of the simple simulation. The numbers are typical ones, tuned to nothing. */
 
 import type { Random } from "../../../index.ts";
-import { poisson } from "../../muons/index.ts";
 import type { Particle } from "../types.ts";
 import { lightMmPerNs, subdetectors } from "./columns.ts";
 import type { HitSimulationConfig } from "./config.ts";
@@ -19,10 +18,6 @@ const muon = { stepMm: 250, depositGeV: 0.03, lossGeVPerMm: 1e-3, reachMm: 4000 
 const noiseGeV = 0.03;
 const timeResolutionNs = 0.1;
 const mostSpots = 10_000;
-
-function exponential(random: Random): number {
-  return -Math.log(1 - random.uniform());
-}
 
 function along(from: Point, direction: Point, mm: number): Point {
   return { x: from.x + mm * direction.x, y: from.y + mm * direction.y, z: from.z + mm * direction.z };
@@ -46,12 +41,12 @@ function showerSpots({ pid, energy }: Particle, config: HitSimulationConfig, ran
   const logVariance = Math.log1p(resolution ** 2);
   const seen = energy * Math.exp(Math.sqrt(logVariance) * random.normal() - logVariance / 2);
   const count = Math.min(mostSpots, Math.ceil(config.spots_per_shower * Math.sqrt(seen)));
-  const shares = Array.from({ length: count }, () => exponential(random));
+  const shares = Array.from({ length: count }, () => random.exponential());
   const total = shares.reduce((sum, share) => sum + share, 0);
-  const startMm = shower.startMm * exponential(random);
+  const startMm = shower.startMm * random.exponential();
   return shares.map((share) => {
     let depthMm = startMm;
-    for (let stage = 0; stage < shower.stages; stage++) depthMm += shower.stepMm * exponential(random);
+    for (let stage = 0; stage < shower.stages; stage++) depthMm += shower.stepMm * random.exponential();
     return { depthMm, widthMm: shower.widthMm, energy: (seen * share) / total };
   });
 }
@@ -61,7 +56,7 @@ function muonSpots({ energy }: Particle, random: Random): Spot[] {
   return Array.from({ length: Math.ceil(rangeMm / muon.stepMm) }, (_, step) => ({
     depthMm: (step + 0.25) * muon.stepMm,
     widthMm: 0,
-    energy: muon.depositGeV * (0.5 + exponential(random) / 2),
+    energy: muon.depositGeV * (0.5 + random.exponential() / 2),
   }));
 }
 
@@ -76,7 +71,7 @@ export function depositsOf(particle: Particle, config: HitSimulationConfig, rand
     const { x, y, z } = smeared(helix.pointAt(arc), tracker.resolutionMm, random);
     deposits.push({
       cell: { x, y, z, subdetector: subdetectors.tracker, system, side, layer },
-      energy: tracker.depositGeV * (0.5 + exponential(random) / 2),
+      energy: tracker.depositGeV * (0.5 + random.exponential() / 2),
       time: timeAt(helix.lengthOf(arc)),
     });
   }
@@ -93,7 +88,7 @@ export function depositsOf(particle: Particle, config: HitSimulationConfig, rand
 
 /** Soft hits anywhere in the barrel of the ECAL. */
 export function noiseDeposits(config: HitSimulationConfig, random: Random): Deposit[] {
-  return Array.from({ length: poisson(config.noise_hits, random) }).flatMap(() => {
+  return Array.from({ length: random.poisson(config.noise_hits) }).flatMap(() => {
     const rho = calorimeterFace.rho + calorimeters[0].to * random.uniform();
     const [phi, z] = [2 * Math.PI * random.uniform(), calorimeterFace.z * (2 * random.uniform() - 1)];
     const cell = cellAt({ x: rho * Math.cos(phi), y: rho * Math.sin(phi), z });

@@ -1,6 +1,7 @@
 /** From an event's particles to its hits, their owners and the targets. */
 
 import type { Random } from "../../../index.ts";
+import { groupBy } from "../../../toolkit.ts";
 import type { FlowEvent, Particle, Target, Truth } from "../types.ts";
 import { hitColumnNames, hitTypes, subdetectors } from "./columns.ts";
 import type { HitSimulationConfig } from "./config.ts";
@@ -31,15 +32,11 @@ function merged(deposits: readonly Hit[]): Hit {
 }
 
 function calorimeterHits(deposits: readonly Hit[]): Hit[] {
-  const cells = new Map<number, Hit[]>();
-  for (const deposit of deposits) {
-    const { x, y, z, subdetector } = deposit.cell;
-    // Centres are whole millimetres, within 8 m of the origin.
-    const key = ((x * 2 ** 14 + y) * 2 ** 14 + z) * 4 + subdetector;
-    const cell = cells.get(key);
-    if (cell) cell.push(deposit);
-    else cells.set(key, [deposit]);
-  }
+  // Centres are whole millimetres, within 8 m of the origin.
+  const cells = groupBy(
+    deposits,
+    ({ cell: { x, y, z, subdetector } }) => ((x * 2 ** 14 + y) * 2 ** 14 + z) * 4 + subdetector,
+  );
   return [...cells.values()].map(merged);
 }
 

@@ -2,7 +2,7 @@
 
 import type { FlowEvent } from "../types.ts";
 import { calorimeterFeatureNames, writeCalorimeterFeatures } from "./calorimeter-features.ts";
-import { type Coordinates, clamp, coordinatesOf, lengthUnitMm, type Write } from "./cells.ts";
+import { type Coordinates, capped, coordinatesOf, lengthUnitMm, type Write } from "./cells.ts";
 import { hitColumnNames, hitTypes, olderHitWidth, subdetectors } from "./columns.ts";
 import type { HitFeaturesConfig } from "./config.ts";
 import { trackerFeatureNames, writeTrackerFeatures } from "./tracker-features.ts";
@@ -20,16 +20,16 @@ function writeGeometry(at: Coordinates, write: Write): void {
     const conformal = at.type[hit] === hitTypes.tracker ? 1000 / rho ** 2 : 0;
     const subdetector = at.subdetector[hit];
     write(hit, 0, [
-      clamp(x / lengthUnitMm, 4),
-      clamp(y / lengthUnitMm, 4),
-      clamp(z / lengthUnitMm, 4),
-      clamp(rho / lengthUnitMm, 4),
-      clamp(radius / lengthUnitMm, 4),
+      capped(x / lengthUnitMm, 4),
+      capped(y / lengthUnitMm, 4),
+      capped(z / lengthUnitMm, 4),
+      capped(rho / lengthUnitMm, 4),
+      capped(radius / lengthUnitMm, 4),
       rho / radius,
       z / radius,
       rho / (rho + Math.abs(z)),
-      clamp(conformal * x, 4),
-      clamp(conformal * y, 4),
+      capped(conformal * x, 4),
+      capped(conformal * y, 4),
       at.lateness[hit],
       +(subdetector === subdetectors.ecal),
       +(subdetector === subdetectors.hcal),

@@ -1,5 +1,5 @@
 import type { Random } from "../../../index.ts";
-import { poisson, wrapAngle } from "../../muons/index.ts";
+import { wrapPhi } from "../../../toolkit.ts";
 import { signedCode } from "../classes.ts";
 import type { Particle } from "../types.ts";
 import type { HitSimulationConfig } from "./config.ts";
@@ -22,15 +22,15 @@ function fireJet(gun: JetGun, random: Random): Particle[] {
   const energy = gun.energy_gev * 2 ** (2 * random.uniform() - 1);
   const [axisEta, axisPhi] = [mostEta * (2 * random.uniform() - 1), 2 * Math.PI * random.uniform()];
   const shares = Array.from(
-    { length: Math.max(1, poisson(gun.particles_per_jet, random)) },
-    () => Math.log(1 - random.uniform()) ** 2,
+    { length: Math.max(1, random.poisson(gun.particles_per_jet)) },
+    () => random.exponential() ** 2,
   );
   const total = shares.reduce((sum, share) => sum + share);
   return shares.map((share) => {
     const { code, massGeV, isCharged } = random.choice(species);
     const momentum = leastGeV + (energy * share) / total;
     const angle = Math.min(0.4, acrossGeV / momentum);
-    const [eta, phi] = [axisEta + angle * random.normal(), wrapAngle(axisPhi + angle * random.normal())];
+    const [eta, phi] = [axisEta + angle * random.normal(), wrapPhi(axisPhi + angle * random.normal())];
     const charge = isCharged ? random.choice([-1, 1]) : 0;
     const pt = momentum / Math.cosh(eta);
     return { pid: signedCode(code, charge), charge, pt, eta, phi, energy: Math.hypot(momentum, massGeV) };

@@ -1,8 +1,7 @@
 /** A simple simulation of hits: helices and shower spots, made from truth particles. See docs/flow-data.md. */
 
 import { InputError, inspect, openSample, Random } from "../../../index.ts";
-import { counted, shippedFile, stretchOf } from "../../../toolkit.ts";
-import { wrapAngle } from "../../muons/index.ts";
+import { counted, shippedFile, stretchOf, wrapPhi, writingTask } from "../../../toolkit.ts";
 import type { Outcome, SimulateRequest } from "../../types.ts";
 import { particleColumns, particlesAt } from "../particle-lists.ts";
 import type { Particle } from "../types.ts";
@@ -47,7 +46,7 @@ async function* collisionsIn(path: string, firstRow: number): AsyncGenerator<Col
 /** Turned about the beam, and perhaps mirrored along it. */
 function turned(particles: readonly Particle[], random: Random): Particle[] {
   const [angle, sign] = [2 * Math.PI * random.uniform(), random.choice([1, -1])];
-  return particles.map((each) => ({ ...each, eta: sign * each.eta, phi: wrapAngle(each.phi + angle) }));
+  return particles.map((each) => ({ ...each, eta: sign * each.eta, phi: wrapPhi(each.phi + angle) }));
 }
 
 async function* simulated(
@@ -93,7 +92,7 @@ export async function simulate(
   const { from, to } = stretchOf(shard, events);
   async function* withProgress(): AsyncGenerator<SimulatedEvent> {
     for await (const event of simulated(simulation, { seed, first: from, count: to - from })) {
-      options.onProgress?.({ task: "Simulating hits", share: (Number(event.id) - from) / (to - from) });
+      options.onProgress?.({ task: writingTask, share: (Number(event.id) - from) / (to - from) });
       yield event;
     }
   }

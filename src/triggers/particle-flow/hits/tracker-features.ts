@@ -1,9 +1,8 @@
-import { wrapAngle } from "../../muons/index.ts";
+import { groupBy, wrapPhi } from "../../../toolkit.ts";
 import {
   type Coordinates,
+  capped,
   cellsOf,
-  clamp,
-  groupBy,
   hitsOfType,
   lengthUnitMm,
   phiSpreadOf,
@@ -54,7 +53,7 @@ function writeSurface(cell: readonly number[], at: Coordinates, write: Write, pl
     write(hit, place, [
       Math.log1p(cell.length),
       at.eta[hit] - eta.mean,
-      wrapAngle(at.phi[hit] - phi.mean),
+      wrapPhi(at.phi[hit] - phi.mean),
       eta.sigma,
       phi.sigma,
       at.lateness[hit] - time.mean,
@@ -105,7 +104,7 @@ function writeTracklet(
       rho.span / lengthUnitMm,
       z.span / lengthUnitMm,
       at.eta[hit] - eta.mean,
-      wrapAngle(at.phi[hit] - phi.mean),
+      wrapPhi(at.phi[hit] - phi.mean),
       eta.sigma,
       phi.sigma,
       axis.linearity,
@@ -120,14 +119,14 @@ function writeTracklet(
 
 export function writeTrackerFeatures(coordinates: Coordinates, write: Write): void {
   const { x, y, z, rho, system, side, layer } = coordinates;
-  const [u, v] = [x, y].map((values) => values.map((mm, hit) => clamp((100 * mm) / rho[hit] ** 2 || 0, 8)));
+  const [u, v] = [x, y].map((values) => values.map((mm, hit) => capped((100 * mm) / rho[hit] ** 2 || 0, 8)));
   const at = { ...coordinates, u, v, absZ: z.map(Math.abs) };
   const hits = hitsOfType(at, hitTypes.tracker);
   const surfaceOf = (hit: number): number => (layer[hit] * 1024 + system[hit]) * 8 + side[hit];
   const [small, large] = Object.values(sizes).map((size, scale) => {
     const counts: (readonly number[])[] = new Array(x.length);
     for (const cell of cellsOf(hits, at, size)) {
-      const surfaces = groupBy(cell, surfaceOf);
+      const surfaces = [...groupBy(cell, surfaceOf).values()];
       writeTracklet(cell, surfaces.length, at, write, firstTracklet + scale * trackletNames.length);
       for (const surface of surfaces) {
         writeSurface(surface, at, write, scale * surfaceNames.length);

@@ -1,6 +1,7 @@
 /** A file of simulated hits has MLPF's columns, with a row for each event. */
 
-import { type Column, type ColumnSpec, createEventWriter } from "../../../index.ts";
+import type { Column, ColumnSpec } from "../../../index.ts";
+import { writeEvents } from "../../output.ts";
 import { classCodes, classOf } from "../classes.ts";
 import { collections, originColumn, simulationLabel, targetNames } from "../mlpf-columns.ts";
 import { particleFields } from "../particle-lists.ts";
@@ -65,20 +66,14 @@ export async function writeHits(
   events: AsyncIterable<SimulatedEvent>,
   inputs: readonly string[],
 ): Promise<Readonly<Record<"events" | "hits" | "targets", number>>> {
-  const writer = await createEventWriter(out, [], { kept: specs, inputs });
   const counts = { events: 0, hits: 0, targets: 0 };
-  try {
+  await writeEvents(out, [], { kept: specs, inputs }, async (write) => {
     for await (const event of events) {
-      writer.write({ events: 1, tensors: [], kept: columnsOf(event) });
+      await write({ events: 1, tensors: [], kept: columnsOf(event) });
       counts.events++;
       counts.hits += event.count;
       counts.targets += event.truth.targets.length;
-      // Gives an interrupt its turn.
-      await new Promise(setImmediate);
     }
-    writer.finish();
-    return counts;
-  } finally {
-    writer.abort();
-  }
+  });
+  return counts;
 }

@@ -1,10 +1,9 @@
 /** Circles through hits in the transverse plane. Lengths are in metres. */
 
 import type { Network, Rows } from "../../../train.ts";
-import { asColumn } from "../blocks.ts";
 import { hitColumns } from "../hits/columns.ts";
-import type { Elements } from "../types.ts";
 import {
+  asColumn,
   atLeast,
   column,
   columns,
@@ -16,7 +15,8 @@ import {
   sum,
   sumColumns,
   unitLength,
-} from "./tensors.ts";
+} from "../tensors.ts";
+import type { Elements } from "../types.ts";
 
 /** How points form groups. `mean` takes columns from the points to their group, and `spread` brings them back. */
 export type Grouped = Readonly<{ mean(value: number): number; spread(value: number): number }>;

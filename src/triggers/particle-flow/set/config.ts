@@ -1,33 +1,32 @@
 import { z } from "zod";
+import { count, real, weight } from "../../fields.ts";
 
-const count = (usual: number): z.ZodDefault<z.ZodInt> => z.int().min(1).max(4096).default(usual);
 const positive = (usual: number): z.ZodDefault<z.ZodNumber> => z.number().positive().default(usual);
-const weight = (usual: number): z.ZodDefault<z.ZodNumber> => z.number().min(0).default(usual);
 const off = z.boolean().default(false);
 
 const matcherConfig = z.strictObject({
-  presence: weight(1).describe("Of -log P(present)"),
-  pid: weight(1).describe("Of -log P(the target's class)"),
-  geometry: weight(1).describe("Of the distance in eta and phi"),
-  pt: weight(1).describe("Of the error in log pT"),
-  energy: weight(0).describe("Of the error in log E"),
+  presence: weight(1, "Of -log P(present)"),
+  pid: weight(1, "Of -log P(the target's class)"),
+  geometry: weight(1, "Of the distance in eta and phi"),
+  pt: weight(1, "Of the error in log pT"),
+  energy: weight(0, "Of the error in log E"),
   dr_scale: positive(0.1).describe("The distance that costs 1"),
   log_pt_scale: positive(Math.LN2).describe("The error in log pT that costs 1"),
   log_energy_scale: positive(Math.LN2).describe("The error in log E that costs 1"),
 });
 
 const decoderFields = {
-  num_slots: count(256).describe("The most particles that an event can have"),
-  num_layers: z.int().min(1).max(64).default(2).describe("Decoder layers"),
-  num_heads: count(8).describe("Attention heads, which must divide the embedding's size"),
+  num_slots: count(256, 1, 4096, "The most particles that an event can have"),
+  num_layers: count(2, 1, 64, "Decoder layers"),
+  num_heads: count(8, 1, 4096, "Attention heads, which must divide the embedding's size"),
   ffn_multiplier: z.number().positive().max(64).default(4).describe("Hidden size over the embedding's"),
   dropout: z.number().min(0).lt(1).default(0).describe("Of what each block adds to the slots"),
   attention_mode: z
     .enum(["global-flash", "sectorized"])
     .default("global-flash")
     .describe("Whether a slot sees the whole event, or only nearby sectors in phi"),
-  num_sectors: count(32).describe("Sectors in phi"),
-  sector_neighbors: z.int().min(0).max(16).default(1).describe("Sectors of elements seen on each side"),
+  num_sectors: count(32, 1, 4096, "Sectors in phi"),
+  sector_neighbors: count(1, 0, 16, "Sectors of elements seen on each side"),
   presence_threshold: z.number().gt(0).lt(1).default(0.5).describe("The least P(present) of a particle"),
 };
 
@@ -36,12 +35,7 @@ const queryFields = {
     .enum(["learned", "input-conditioned"])
     .default("input-conditioned")
     .describe("Slots start from an element. Learned ones, MLPF's default, need far longer training"),
-  tracker_query_fraction: z
-    .number()
-    .min(0)
-    .max(1)
-    .default(0.5)
-    .describe("Slots offered to the tracker first"),
+  tracker_query_fraction: real(0.5, 0, 1, "Slots offered to the tracker first"),
   proposal_mode: z
     .enum(["topk", "grid-diverse"])
     .default("topk")
@@ -61,9 +55,9 @@ const queryFields = {
 
 const groupingFields = {
   hit_grouping: off.describe("Each hit joins a slot before the first layer"),
-  hit_grouping_dim: count(32).describe("Features in which hits and slots are compared"),
+  hit_grouping_dim: count(32, 1, 4096, "Features in which hits and slots are compared"),
   hit_grouping_sparse: off.describe("A hit is shared among its best slots"),
-  hit_grouping_topk: z.int().min(1).max(64).default(4).describe("Slots that share a hit"),
+  hit_grouping_topk: count(4, 1, 64, "Slots that share a hit"),
   hit_grouping_temperature: positive(1).describe("Divides the logits of the shares"),
   tracker_momentum_readout: off.describe("Corrects a charged pT from the slot's tracker hits"),
   tracker_momentum_max_log_correction: positive(Math.log(1.5)).describe("The readout's reach in log pT"),
@@ -80,17 +74,17 @@ const lossFields = {
   no_object_weight: positive(1).describe("Of an unmatched slot in the presence loss"),
   momentum_loss: z.enum(["mse", "huber"]).default("mse").describe("For log pT and log E"),
   momentum_huber_delta: positive(0.2).describe("Where the Huber loss turns linear"),
-  cardinality_loss_weight: weight(0).describe("Of the error in the number of particles"),
-  auxiliary_loss_weight: weight(0).describe("Of the earlier layers' losses"),
-  event_consistency_loss_weight: weight(0).describe("Of the error in the event's summed four-momentum"),
+  cardinality_loss_weight: weight(0, "Of the error in the number of particles"),
+  auxiliary_loss_weight: weight(0, "Of the earlier layers' losses"),
+  event_consistency_loss_weight: weight(0, "Of the error in the event's summed four-momentum"),
   hit_grouping_loss_weight: positive(0.1).describe("Of the hits' choice of slot"),
   hit_grouping_background_weight: positive(0.1).describe("Of a hit that no target made"),
   hit_grouping_detector_balanced: off.describe("Tracker and calorimeter weigh the same"),
   hit_grouping_tracker_particle_balanced: off.describe("All charged tracks weigh the same"),
-  tracker_overlap_loss_weight: weight(0).describe("Of the overlap of a slot's hits with its track's"),
-  tracker_geometry_loss_weight: weight(0).describe("Of the distance of a slot's hits from its track"),
-  tracker_curvature_loss_weight: weight(0).describe("Of the error in 1/pT of a circle through a slot's hits"),
-  tracker_loss_max_hits: z.int().min(4).max(1024).default(64).describe("Hits that those two look at"),
+  tracker_overlap_loss_weight: weight(0, "Of the overlap of a slot's hits with its track's"),
+  tracker_geometry_loss_weight: weight(0, "Of the distance of a slot's hits from its track"),
+  tracker_curvature_loss_weight: weight(0, "Of the error in 1/pT of a circle through a slot's hits"),
+  tracker_loss_max_hits: count(64, 4, 1024, "Hits that those two look at"),
 };
 
 const fields = z.strictObject({ ...decoderFields, ...queryFields, ...groupingFields, ...lossFields });

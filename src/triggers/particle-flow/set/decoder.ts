@@ -1,16 +1,16 @@
 /** The set decoder: queries, layers and heads. */
 
 import { dense, type Layer, layerNorm, type Network } from "../../../train.ts";
-import { channelsOf, counting, scoped } from "../blocks.ts";
+import { scoped } from "../blocks.ts";
 import { isCharged } from "../classes.ts";
 import type { Kinematics } from "../kinematic-loss.ts";
+import { atLeast, channelsOf, columns, counting, isAmong, joinColumns, sum, unitLength } from "../tensors.ts";
 import type { SetConfig } from "./config.ts";
 import { type Grouping, groupHits } from "./grouping.ts";
 import { decoderLayer } from "./layer.ts";
 import { chooseReadout, type Readout } from "./readout.ts";
 import type { Direction, Scene } from "./scene.ts";
 import { type Seeds, seedSlots } from "./seeds.ts";
-import { atLeast, columns, isAmong, joinColumns, sum, unitLength } from "./tensors.ts";
 
 /** Tensors on slots. `presence` [2] and `classes` are logits. */
 export type Prediction = Readonly<{ presence: number; classes: number; kinematics: Kinematics }>;

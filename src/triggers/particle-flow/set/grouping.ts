@@ -1,10 +1,19 @@
 /** Hit grouping: each hit joins a slot, or the background, and each slot learns what joined it. */
 
 import { dense, type Network } from "../../../train.ts";
-import { asColumn, counting } from "../blocks.ts";
+import {
+  asColumn,
+  below,
+  counting,
+  indexIf,
+  joinColumns,
+  log1p,
+  oneHot,
+  sumColumns,
+  unitLength,
+} from "../tensors.ts";
 import type { SetConfig } from "./config.ts";
 import type { Scene } from "./scene.ts";
-import { below, indexIf, joinColumns, log1p, oneHot, sumColumns, unitLength } from "./tensors.ts";
 
 /** For each hit, [K] slots (or -1) and its share in each. Without sparse grouping, K is 1 and the share is whole. */
 export type Membership = Readonly<{ slots: number; shares: number }>;

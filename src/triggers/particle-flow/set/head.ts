@@ -1,11 +1,13 @@
 /** The set output: a fixed number of slots, each of which may become a particle. See docs/flow-sets.md. */
 
 import { InputError } from "../../../index.ts";
+import { sigmoid, upTo } from "../../../toolkit.ts";
 import type { Network } from "../../../train.ts";
-import { channelsOf, scoped } from "../blocks.ts";
+import { scoped } from "../blocks.ts";
 import { classCodes, type Dataset, isCharged, readsHits, signedCode } from "../classes.ts";
 import { chargeOf } from "../columns.ts";
-import { kinematicNames, type LossConfig } from "../kinematic-loss.ts";
+import { joinKinematics, kinematicNames, type LossConfig } from "../kinematic-loss.ts";
+import { channelsOf } from "../tensors.ts";
 import type { Elements, Embeddings, FlowEvent, Head, Particle } from "../types.ts";
 import type { SetConfig } from "./config.ts";
 import { decode } from "./decoder.ts";
@@ -14,7 +16,6 @@ import { addParticleLosses } from "./losses.ts";
 import { matchTargets } from "./matching.ts";
 import { measure, type Scene } from "./scene.ts";
 import { declareTargets, targetExamples } from "./targets.ts";
-import { joinColumns } from "./tensors.ts";
 
 export type SetHeadConfig = LossConfig & Readonly<{ dataset: Dataset; set_decoder: SetConfig }>;
 type Outputs = Parameters<Head["particles"]>[0];
@@ -24,7 +25,7 @@ function particleIn(outputs: Outputs, event: FlowEvent, slot: number, config: Se
   const row = (name: string, width: number): number[] =>
     Array.from({ length: width }, (_, at) => outputs[name][slot * width + at]);
   const [absent, present] = row("slot_presence", 2);
-  if (1 / (1 + Math.exp(absent - present)) < config.set_decoder.presence_threshold) return [];
+  if (sigmoid(present - absent) < config.set_decoder.presence_threshold) return [];
   const codes = classCodes[config.dataset];
   const logits = row("slot_class", codes.length).slice(1);
   const code = codes[1 + logits.indexOf(Math.max(...logits))];
@@ -76,13 +77,7 @@ export function setHead(
   const last = predictions[predictions.length - 1];
   net.output("slot_presence", last.presence);
   net.output("slot_class", last.classes);
-  net.output(
-    "slot_kinematics",
-    joinColumns(
-      net,
-      kinematicNames.map((name) => last.kinematics[name]),
-    ),
-  );
+  net.output("slot_kinematics", joinKinematics(net, last.kinematics));
   if (seeds) net.output("slot_seed", seeds.element);
   if (grouping) net.output("hit_slot", grouping.choice);
 
@@ -90,7 +85,7 @@ export function setHead(
   const matched = { slots: scene.slots, wanted, slotOf: matchTargets(net, last, wanted, options) };
   addParticleLosses(net, predictions, matched, config);
   if (grouping) addHitLosses(net, scene, matched, grouping, codes, options);
-  const slots = Array.from({ length: options.num_slots }, (_, slot) => slot);
+  const slots = upTo(options.num_slots);
   return {
     examples: (events, withTruth) =>
       withTruth

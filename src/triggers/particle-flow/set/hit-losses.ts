@@ -3,8 +3,20 @@
 import { InputError } from "../../../index.ts";
 import { quantileOfSorted } from "../../../toolkit.ts";
 import { logSoftmax, type Network } from "../../../train.ts";
-import { asColumn, counting } from "../blocks.ts";
 import { isCharged } from "../classes.ts";
+import {
+  asColumn,
+  atLeast,
+  column,
+  counting,
+  countPointers,
+  indexIf,
+  isAmong,
+  not,
+  oneHot,
+  smoothL1,
+  sumColumns,
+} from "../tensors.ts";
 import {
   type Circle,
   distanceFrom,
@@ -20,17 +32,6 @@ import { affinity, type Grouping } from "./grouping.ts";
 import type { Matched } from "./losses.ts";
 import type { Scene } from "./scene.ts";
 import { eventName, type Wanted } from "./targets.ts";
-import {
-  atLeast,
-  column,
-  countPointers,
-  indexIf,
-  isAmong,
-  not,
-  oneHot,
-  smoothL1,
-  sumColumns,
-} from "./tensors.ts";
 
 /** Tensors on hits, but for `isOfClass`, which is on targets. */
 type Tracks = Readonly<{

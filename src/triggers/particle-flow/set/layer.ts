@@ -1,10 +1,10 @@
 /** One layer of the set decoder. */
 
 import { attend, dense, dropout, layerNorm, type Network, rowAttention } from "../../../train.ts";
-import { channelsOf, inHeads, scoped } from "../blocks.ts";
+import { inHeads, scoped } from "../blocks.ts";
+import { channelsOf, joinColumns } from "../tensors.ts";
 import type { SetConfig } from "./config.ts";
 import type { Scene } from "./scene.ts";
-import { joinColumns } from "./tensors.ts";
 
 type Sectors = Readonly<{ slots: number; elements: number }>;
 

@@ -1,9 +1,8 @@
 /** The losses on a slot's presence, class and kinematics, and on the event's sums. */
 
+import { byName } from "../../../toolkit.ts";
 import { crossEntropy, type Network, type Rows } from "../../../train.ts";
-import { channelsOf } from "../blocks.ts";
 import {
-  byName,
   type Kinematics,
   kinematicNames,
   kinematicTerms,
@@ -12,11 +11,11 @@ import {
   type Terms,
   taskWeights,
 } from "../kinematic-loss.ts";
+import { atLeast, channelsOf, column, countPointers, joinColumns, oneHot, smoothL1 } from "../tensors.ts";
 import type { SetConfig } from "./config.ts";
 import type { Prediction } from "./decoder.ts";
 import { etaLimit } from "./scene.ts";
 import type { Wanted } from "./targets.ts";
-import { atLeast, column, countPointers, joinColumns, oneHot, smoothL1 } from "./tensors.ts";
 
 /** `slotOf` is the matching: an index on the targets. */
 export type Matched = Readonly<{ slots: Rows; wanted: Wanted; slotOf: number }>;

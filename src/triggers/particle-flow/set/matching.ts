@@ -3,11 +3,10 @@
 import { munkres } from "munkres";
 import { InputError } from "../../../index.ts";
 import { logSoftmax, type Network } from "../../../train.ts";
-import { kinematicNames } from "../kinematic-loss.ts";
+import { joinKinematics, kinematicNames } from "../kinematic-loss.ts";
 import type { SetConfig } from "./config.ts";
 import type { Prediction } from "./decoder.ts";
 import { eventName, type Wanted } from "./targets.ts";
-import { joinColumns } from "./tensors.ts";
 
 /** One event's rows, flat. Kinematics are log pT, eta, sin phi, cos phi and log E. */
 export type Candidates = Readonly<{
@@ -92,15 +91,9 @@ export function matchTargets(
   const inputs = [
     logSoftmax(net, prediction.presence),
     logSoftmax(net, prediction.classes),
-    joinColumns(
-      net,
-      kinematicNames.map((name) => prediction.kinematics[name]),
-    ),
+    joinKinematics(net, prediction.kinematics),
     wanted.classIndex,
-    joinColumns(
-      net,
-      kinematicNames.map((name) => wanted.kinematics[name]),
-    ),
+    joinKinematics(net, wanted.kinematics),
     wanted.eventId,
   ];
   const [slot] = net.hostStep("matching", inputs, [{ shape: [], rows: wanted.rows }], (given, [slots]) => {

@@ -1,13 +1,9 @@
 /** The two ways in which a slot's tracker hits sharpen its pT. */
 
 import { dense, layerNorm, type Network } from "../../../train.ts";
-import { asColumn } from "../blocks.ts";
 import { hitColumns } from "../hits/columns.ts";
-import { distanceFrom, fitCircle, groupedBy, inversePt, judgeTracks, transversePosition } from "./circle.ts";
-import type { SetConfig } from "./config.ts";
-import { type Grouping, meanOf, sumOverMembers } from "./grouping.ts";
-import type { Scene } from "./scene.ts";
 import {
+  asColumn,
   columns,
   indexIf,
   joinColumns,
@@ -16,7 +12,11 @@ import {
   product,
   squaredLength,
   sumColumns,
-} from "./tensors.ts";
+} from "../tensors.ts";
+import { distanceFrom, fitCircle, groupedBy, inversePt, judgeTracks, transversePosition } from "./circle.ts";
+import type { SetConfig } from "./config.ts";
+import { type Grouping, meanOf, sumOverMembers } from "./grouping.ts";
+import type { Scene } from "./scene.ts";
 
 /** Gives a charged slot's log pT from the head's own, and the slot's normalised state. */
 export type Readout = (logPt: number, state: number) => number;

@@ -1,7 +1,6 @@
 import type { Network, Rows } from "../../../train.ts";
-import { angleOf } from "../blocks.ts";
+import { angleOf, column, equals } from "../tensors.ts";
 import { type Elements, elementColumns } from "../types.ts";
-import { column, equals } from "./tensors.ts";
 
 export type Direction = Readonly<{ eta: number; phi: number }>;
 

@@ -1,11 +1,10 @@
 /** Which element starts each slot, and what the slot knows from it. All of it has an ONNX spelling. */
 
 import type { Link, Network } from "../../../train.ts";
-import { angleOf } from "../blocks.ts";
 import { hitColumns } from "../hits/columns.ts";
+import { angleOf, below, columns, indexIf, joinColumns, log1p, not, squaredLength } from "../tensors.ts";
 import type { SetConfig } from "./config.ts";
 import { type Direction, etaLimit, type Measured, type Scene } from "./scene.ts";
-import { below, columns, indexIf, joinColumns, log1p, not, squaredLength } from "./tensors.ts";
 
 /** Tensors on slots. All but `element` are 0 where a slot has no seed. */
 export type Seeds = Readonly<{

@@ -1,12 +1,13 @@
 /** The truth that the set losses read: its tensors, and their values for a batch. */
 
 import { InputError } from "../../../index.ts";
+import { byName } from "../../../toolkit.ts";
 import type { Examples, Network, Rows } from "../../../train.ts";
 import { classOf, isCharged } from "../classes.ts";
-import { byName, type Kinematics, kinematicNames } from "../kinematic-loss.ts";
+import { type Kinematics, kinematicNames } from "../kinematic-loss.ts";
+import { column } from "../tensors.ts";
 import { elementColumns, type FlowEvent, type Target } from "../types.ts";
 import type { SetConfig } from "./config.ts";
-import { column } from "./tensors.ts";
 
 export type Wanted = Readonly<{
   rows: Rows;

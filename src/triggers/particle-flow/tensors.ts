@@ -1,7 +1,26 @@
-/** Small expressions that the set decoder shares. Columns lie along the last axis. */
+/** Small expressions on tensors, with no weights of their own. Columns lie along the last axis. */
 
-import { huberLoss, type Network, type Rows } from "../../../train.ts";
-import { asColumn, channelsOf, counting } from "../blocks.ts";
+import { upTo } from "../../toolkit.ts";
+import { huberLoss, type Network, type Rows } from "../../train.ts";
+
+export function channelsOf(net: Network, value: number): number {
+  return net.shapeOf(value).at(-1) ?? 1;
+}
+
+/** 0, 1, ... up to but not including `length`. */
+export function counting(net: Network, length: number): number {
+  return net.constant(upTo(length));
+}
+
+export function identityMatrix(net: Network, size: number): number {
+  const ones = Array.from({ length: size * size }, (_, at) => Number(at % (size + 1) === 0));
+  return net.constant(ones, [size, size]);
+}
+
+/** Adds a last axis of length 1. */
+export function asColumn(net: Network, value: number): number {
+  return net.reshape(value, [...net.shapeOf(value), 1]);
+}
 
 export function column(net: Network, value: number, at: number): number {
   return net.dropAxes(net.slice(value, -1, at, at + 1), [-1]);
@@ -84,4 +103,14 @@ export function isAmong(net: Network, index: number, accepted: readonly boolean[
     net,
     net.multiply(oneHot(net, index, accepted.length), net.constant(accepted.map(Number))),
   );
+}
+
+/** atan2, from the tangent of the half angle, which needs no division by zero. */
+export function angleOf(net: Network, sine: number, cosine: number): number {
+  const length = net.apply("sqrt", net.add(net.multiply(sine, sine), net.multiply(cosine, cosine)));
+  const across = net.clip(net.add(length, net.apply("abs", cosine)), 1e-30, Infinity);
+  const near = net.affine(net.apply("atan", net.divide(sine, across)), 2);
+  const isNegative = (value: number): number => net.arithmetic("less", value, net.scalar(0));
+  const halfTurn = net.where(isNegative(sine), net.scalar(-Math.PI), net.scalar(Math.PI));
+  return net.where(isNegative(cosine), net.subtract(halfTurn, near), near);
 }
