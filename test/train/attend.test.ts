@@ -155,7 +155,7 @@ test("blocks that hold whole events change nothing, in any shared order", async 
   net.output("whole", attend(net, x, x, x).output);
   net.output(
     "blocked",
-    attend(net, x, x, x, { blocks: { size: 40, queryRanks: ranks, keyRanks: ranks } }).output,
+    attend(net, x, x, x, { blocks: { size: 2 ** 40, queryRanks: ranks, keyRanks: ranks } }).output,
   );
   const batch = { events: 3, values: { x: normals(6 * 47) }, counts: { hits: [7, 0, 40] } };
   const { whole, blocked } = await new Trainer(net, { engine: "wasm" }).predict(batch);

@@ -20,6 +20,9 @@ export type AttendOptions = Readonly<{
 
 export type Attended = Readonly<{ output: number; logSumExp: number }>;
 
+/** No event has more rows, and sums of such sizes still fit in 32 bits. */
+const largestBlock = 2 ** 29;
+
 function lowerAttention(problem: Problem, operands: readonly Tensor[]): Tensor[] {
   const { queryRows, keyRows, tables, heads, valueSize, blockSize } = problem;
   const onRows = (tensor: Tensor, rows: Rows): Tensor => expand(tensor, tensor.shape.with(0, rows));
@@ -72,7 +75,7 @@ function problemOf(net: Network, data: readonly number[], { scale, blocks, group
     keySize: queries[1],
     valueSize: values[1],
     scale: scale ?? queries[1] ** -0.5,
-    blockSize: blocks?.size,
+    blockSize: blocks && Math.min(blocks.size, largestBlock),
     hasGroups: groups !== undefined,
     hasOneOrder: blocks ? blocks.queryRanks === blocks.keyRanks : groups?.queries === groups?.keys,
   };

@@ -21,7 +21,7 @@ export type Matrix = Readonly<{ address: Index; pitch: number }>;
 export type Head = Readonly<{ tensor: Stored; position: readonly Value[]; size: number }>;
 
 /** The same vector of several matrices. */
-export type Cell = Readonly<{ column: number; in(matrix: Matrix): Index }>;
+type Cell = Readonly<{ column: number; in(matrix: Matrix): Index }>;
 
 /** A sum over `terms` lines of `vectors`, each times one element of `scalars`. */
 type Product = Readonly<{
