@@ -30,7 +30,11 @@ const delphesRecipes = {
     output_mode: "set",
     set_decoder: { ...decoder, ...seeded },
   },
-  "set, small, learned queries": { output_mode: "set", set_decoder: { ...decoder, query_init: "learned" } },
+  "set, small, learned queries": {
+    loss_weighting: "calibrated",
+    output_mode: "set",
+    set_decoder: { ...decoder, query_init: "learned" },
+  },
 };
 
 const hitRecipe = {
@@ -49,12 +53,6 @@ const hitDecoder = {
 };
 const grouped = { hit_grouping: true };
 const hitVariants = {
-  "learned queries": {
-    query_init: "learned",
-    local_attention_radius: null,
-    proposal_mode: "topk",
-    use_aggregate_anchors: false,
-  },
   "no grouping": {},
   grouping: grouped,
   "sparse grouping": { ...grouped, hit_grouping_sparse: true },
