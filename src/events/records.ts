@@ -1,4 +1,5 @@
 import { InputError } from "../tensor/errors.ts";
+import { halfValue } from "../tensor/reals.ts";
 import { type Shape, sizeOf } from "../tensor/shape.ts";
 import { viewBytes } from "./columns.ts";
 import type { Column, ColumnSpec, NumericType, Values } from "./types.ts";
@@ -86,10 +87,4 @@ export function widenHalves(halves: Uint16Array): Float32Array {
   const values = new Float32Array(halves.length);
   for (let i = 0; i < halves.length; i++) values[i] = halfTable[halves[i]];
   return values;
-}
-
-function halfValue(bits: number): number {
-  const [sign, exponent, fraction] = [bits >> 15 ? -1 : 1, (bits >> 10) & 31, bits & 1023];
-  if (exponent === 31) return fraction === 0 ? sign * Infinity : NaN;
-  return sign * (exponent === 0 ? fraction * 2 ** -24 : (1024 + fraction) * 2 ** (exponent - 25));
 }

@@ -1,5 +1,5 @@
+import { boundsAt } from "../program/ranges.ts";
 import type { NodeOf, Program, ProgramNode } from "../program/types.ts";
-import type { Bounds } from "../tensor/integers.ts";
 import { sizeOf } from "../tensor/shape.ts";
 import type { ScalarGraph } from "./scalar/graph.ts";
 import { type Jobs, jobCount, jobsOf, type WorkNode } from "./scalar/jobs.ts";
@@ -37,10 +37,6 @@ function feedbackNodes({ nodes, state }: Program): Uint8Array {
     if (node.op !== "state" && !node.operands.some((operand) => inLoop[operand])) inLoop[index] = 0;
   });
   return inLoop;
-}
-
-function rangeAt({ ranges }: ProgramNode, index: number): Bounds {
-  return { min: ranges.min[index], max: ranges.max[index] };
 }
 
 function sliceOf<Item>(items: readonly Item[], job: number, count: number): Item[] {
@@ -201,7 +197,7 @@ export class Expansion {
   private bounded(node: WorkNode, { jobs }: Pick<Unit, "jobs">, build: () => readonly Scalar[]): Scalar[] {
     const firstId = this.graph.scalars.length;
     return build().map((scalar, place, { length }) => {
-      const range = unite(jobs.map((job) => rangeAt(node, job * length + place)));
+      const range = unite(jobs.map((job) => boundsAt(node.ranges, job * length + place)));
       return this.graph.tighten(scalar, range, firstId);
     });
   }
@@ -217,7 +213,9 @@ export class Expansion {
     this.spend(fold.lutsPerRow * rows.length);
     const columns = sizeOf(node.shape) / rows.length;
     return rows.flatMap((row, job) => {
-      const ranges = Array.from({ length: columns }, (_, column) => rangeAt(node, job * columns + column));
+      const ranges = Array.from({ length: columns }, (_, column) =>
+        boundsAt(node.ranges, job * columns + column),
+      );
       const scalars = row.map((element) => scalarOf(this.graph, element));
       return this.bounded(node, { jobs: [job] }, () => fold.build(scalars, ranges)).map((scalar) => ({
         scalar,

@@ -1,4 +1,4 @@
-import { sigmoid } from "../tensor/reals.ts";
+import { clamped, sigmoid } from "../tensor/reals.ts";
 import { roundNumber } from "../tensor/rounding.ts";
 
 /** 1 - erf(x) for x of 2 or more, by Laplace's continued fraction. */
@@ -52,7 +52,7 @@ const table = {
   softsign: (x) => x / (1 + Math.abs(x)),
   silu: (x) => x * sigmoid(x),
   mish: (x) => x * Math.tanh(softplus(x)),
-  hardSwish: (x) => (x * Math.min(Math.max(x + 3, 0), 6)) / 6,
+  hardSwish: (x) => (x * clamped(x + 3, 0, 6)) / 6,
   sin: Math.sin,
   cos: Math.cos,
   tan: Math.tan,

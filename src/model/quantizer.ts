@@ -1,3 +1,4 @@
+import { clamped } from "../tensor/reals.ts";
 import { roundNumber } from "../tensor/rounding.ts";
 import type { Quantizer } from "./types.ts";
 
@@ -33,7 +34,7 @@ export function quantizedCode(quantizer: Quantizer, element: number, x: number):
     : roundNumber(scaled + zeroPoint, quantizer.rounding);
   const min = entryAt(quantizer.min, element);
   const max = entryAt(quantizer.max, element);
-  if (quantizer.overflow === "saturate") return Math.min(Math.max(code, min), max);
+  if (quantizer.overflow === "saturate") return clamped(code, min, max);
   const period = max - min + 1;
   return code - Math.floor((code - min) / period) * period;
 }

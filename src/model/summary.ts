@@ -1,3 +1,4 @@
+import { groupBy } from "../tensor/lists.ts";
 import { describeShape, type Shape } from "../tensor/shape.ts";
 import { printable, printTable } from "../tensor/table.ts";
 import { constantValues } from "./evaluate.ts";
@@ -66,21 +67,11 @@ function total<Item>(items: readonly Item[], countOf: (item: Item) => number): n
   return items.reduce((sum, item) => sum + countOf(item), 0);
 }
 
-function grouped<Key, Item>(items: readonly Item[], keyOf: (item: Item) => Key): Map<Key, Item[]> {
-  const groups = new Map<Key, Item[]>();
-  for (const item of items) {
-    const group = groups.get(keyOf(item)) ?? [];
-    group.push(item);
-    groups.set(keyOf(item), group);
-  }
-  return groups;
-}
-
 function layersOf({ nodes, tensors }: Model): LayerSummary[] {
   const constants = constantValues(nodes);
   const computed = [...nodes.keys()].filter((index) => !constants[index] && nodes[index].op !== "input");
-  const tensorsAt = grouped(tensors, ({ node }) => node);
-  return [...grouped(computed, (index) => nodes[index].origin)].map(([name, indices]) => {
+  const tensorsAt = groupBy(tensors, ({ node }) => node);
+  return [...groupBy(computed, (index) => nodes[index].origin)].map(([name, indices]) => {
     const own = indices.map((index) => nodes[index]);
     const last = indices[indices.length - 1];
     const weightNodes = own

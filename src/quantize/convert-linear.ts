@@ -2,9 +2,9 @@
 
 import type { ModelNodeOf } from "../model/types.ts";
 import { checkShape } from "../program/checks.ts";
-import { identityIndices, pick, transposeIndices } from "../tensor/layout.ts";
+import { axesLastIndices, identityIndices, pick } from "../tensor/layout.ts";
 import { negated, one, quotient, type Rational, rational, zero } from "../tensor/rational.ts";
-import { type Shape, sizeOf } from "../tensor/shape.ts";
+import { sizeOf } from "../tensor/shape.ts";
 import { type Block, blocksOf, type Layer, poolIndices, sidesOf, tabulate } from "./blocks.ts";
 import { affine, flat } from "./curve.ts";
 import { argMaxOfRows, softmaxOfRows } from "./decisions.ts";
@@ -110,13 +110,8 @@ export const convertPool: Conversion<"pool"> = (step, node) =>
     node.kind,
   );
 
-/** The elements in the order that puts `axes` last. */
-function withAxesLast(shape: Shape, axes: readonly number[]): Int32Array {
-  return transposeIndices(shape, [...[...shape.keys()].filter((axis) => !axes.includes(axis)), ...axes]);
-}
-
 export const convertReduce: Conversion<"reduce"> = (step, { operands, shape, axes, kind }) => {
-  const indices = withAxesLast(step.nodes[operands[0]].shape, axes);
+  const indices = axesLastIndices(step.nodes[operands[0]].shape, axes);
   return reducedRows(step, step.valueOf(operands[0]), indices, indices.length / sizeOf(shape), kind);
 };
 
@@ -126,7 +121,7 @@ function rowsAlong(
   axis: number,
 ): { rows: Straight; indices: Int32Array; width: number } {
   const { shape } = step.nodes[node];
-  const [indices, width] = [withAxesLast(shape, [axis]), shape[axis]];
+  const [indices, width] = [axesLastIndices(shape, [axis]), shape[axis]];
   return {
     rows: gathered([straightened(step, step.valueOf(node))], indices, [indices.length / width, width]),
     indices,

@@ -1,6 +1,7 @@
 /** What a unary function can give over an interval, which is what makes a table's error a bound. */
 
 import { type FunctionName, unaryFunctions } from "../model/functions.ts";
+import { clamped } from "../tensor/reals.ts";
 import type { Bend } from "./curve.ts";
 
 export type Interval = readonly [low: number, high: number];
@@ -54,8 +55,8 @@ export function functionBounds(bend: Bend): BoundsOver {
   const [[least, most], apply, minimum] = [domainOf(bend), unaryFunctions[name], minima[name] ?? Number.NaN];
   const [canHavePole, isWave] = [name === "tan" || name === "power", name === "sin" || name === "cos"];
   return (from, to) => {
-    const low = Math.min(Math.max(from, least), most);
-    const high = Math.min(Math.max(to, least), most);
+    const low = clamped(from, least, most);
+    const high = clamped(to, least, most);
     if (canHavePole && hasPole(bend, low, high)) return [-Infinity, Infinity];
     const atLow = apply(low, parameter);
     const atHigh = high === low ? atLow : apply(high, parameter);

@@ -2,6 +2,7 @@
 
 import { type Bounds, clamp } from "../tensor/integers.ts";
 import { numberOf, type Rational, rationalOf } from "../tensor/rational.ts";
+import { clamped } from "../tensor/reals.ts";
 import { type Rounding, roundNumber, roundQuotient } from "../tensor/rounding.ts";
 import { type Bent, type Line, lineAt } from "./curve.ts";
 import { floorDivide } from "./exact.ts";
@@ -61,8 +62,8 @@ function floatLine({ scale, offset, low, high }: Line): FloatLine {
 }
 
 function through({ scale, offset, low, high }: FloatLine, from: number, to: number): Interval {
-  const first = Math.min(Math.max(from * scale + offset, low), high);
-  const last = Math.min(Math.max(to * scale + offset, low), high);
+  const first = clamped(from * scale + offset, low, high);
+  const last = clamped(to * scale + offset, low, high);
   return scale < 0 ? [last, first] : [first, last];
 }
 
@@ -87,7 +88,7 @@ function levelFinder(outer: Line, rounding: Rounding): (value: number) => number
     if (Math.abs(2 * scaled - Math.round(2 * scaled)) <= doubt && scaled > low - 1 && scaled < high + 1) {
       return Number(roundRational(lineAt(outer, rationalOf(value)), rounding));
     }
-    return roundNumber(Math.min(Math.max(scaled, low), high), rounding);
+    return roundNumber(clamped(scaled, low, high), rounding);
   };
 }
 

@@ -2,6 +2,7 @@
 
 import type { Bounds } from "../tensor/integers.ts";
 import { bitLength, larger, smaller } from "../tensor/integers.ts";
+import { extremesOf } from "../tensor/lists.ts";
 import type { Interval } from "./function-bounds.ts";
 import {
   type Cells,
@@ -146,10 +147,6 @@ function fewestCells(job: TableJob, curved: Bounds): Filled | undefined {
       return plain && plain.cells.exact.length <= 8 * byOctave.cells.exact.length ? plain : byOctave;
   }
   return plain;
-}
-
-function extremesOf(values: Float64Array): Interval {
-  return [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
 }
 
 function planOf({ shift, mantissaBits, cells }: Filled, content: TablePlan["content"]): TablePlan {

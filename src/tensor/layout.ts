@@ -32,6 +32,12 @@ export function transposeIndices(shape: Shape, order: readonly number[]): Int32A
   return sumsOfOffsets(order.map((axis) => multiples(shape[axis], strides[axis])));
 }
 
+/** Puts `axes` last, so that the values that a reduction combines lie next to each other. */
+export function axesLastIndices(shape: Shape, axes: readonly number[]): Int32Array {
+  const others = [...shape.keys()].filter((axis) => !axes.includes(axis));
+  return transposeIndices(shape, [...others, ...new Set(axes)]);
+}
+
 export function gatherIndices(shape: Shape, axis: number, positions: readonly number[]): Int32Array {
   return sumsOfOffsets(
     stridesOf(shape).map((stride, each) =>

@@ -54,3 +54,13 @@ export function concatenated<List extends { set(values: ArrayLike<number>, at: n
   }
   return all;
 }
+
+/** The least and the greatest, of more values than `Math.min` can take as arguments. */
+export function extremesOf(values: Iterable<number>): [least: number, most: number] {
+  let [least, most] = [Infinity, -Infinity];
+  for (const value of values) {
+    least = Math.min(least, value);
+    most = Math.max(most, value);
+  }
+  return [least, most];
+}

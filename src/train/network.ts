@@ -1,4 +1,5 @@
 import type { Model, NamedTensor, Quantizer } from "../model/types.ts";
+import { upTo } from "../tensor/lists.ts";
 import { Random } from "../tensor/random.ts";
 import type { Overflow, Rounding } from "../tensor/rounding.ts";
 import { describeShape, type Shape, sameShape, sizeOf } from "../tensor/shape.ts";
@@ -58,7 +59,7 @@ export class Network extends RowNetwork {
   /** A target that batches give as a class from 0 up, and that is one-hot here. Other values are refused. */
   label(name: string, classes: number, rows: Rows = events, shape: Shape = []): number {
     const given = this.reshape(this.#feed(name, shape, rows, { isTarget: true, classes }), [...shape, 1]);
-    return this.arithmetic("equal", given, this.constant(Array.from({ length: classes }, (_, at) => at)));
+    return this.arithmetic("equal", given, this.constant(upTo(classes)));
   }
 
   override output(name: string, value: number, shape: Shape = this.shapeOf(value)): void {

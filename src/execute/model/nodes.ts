@@ -2,7 +2,13 @@ import type { KernelBuilder, Value } from "../../kernel/builder.ts";
 import type { Element } from "../../kernel/types.ts";
 import type { ArithmeticKind, ModelNode, ModelNodeOf, Quantizer, ReductionKind } from "../../model/types.ts";
 import { windowIndices } from "../../model/window.ts";
-import { broadcastIndices, concatIndices, gatherIndices, transposeIndices } from "../../tensor/layout.ts";
+import {
+  axesLastIndices,
+  broadcastIndices,
+  concatIndices,
+  gatherIndices,
+  transposeIndices,
+} from "../../tensor/layout.ts";
 import { type Shape, sizeOf } from "../../tensor/shape.ts";
 import { countPassed, largestPositions, reduce } from "../lanes/scan.ts";
 import { constant, converted, formula, indicesOf, picked, type Tensor } from "../lanes/tensor.ts";
@@ -45,8 +51,7 @@ function spread(tile: Tile, tensor: Tensor, from: Shape, to: Shape): Tensor {
 
 /** Puts the values that each result combines next to each other. */
 function withAxesLast(tensor: Tensor, shape: Shape, axes: readonly number[]): Tensor {
-  const others = [...shape.keys()].filter((axis) => !axes.includes(axis));
-  return picked(tensor, transposeIndices(shape, [...others, ...new Set(axes)]));
+  return picked(tensor, axesLastIndices(shape, axes));
 }
 
 /** `counts` divides a mean. */

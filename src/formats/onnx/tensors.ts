@@ -2,18 +2,13 @@ import { type SparseTensorProto, type TensorProto, TensorProto_DataLocation } fr
 import { modelLimits } from "../../model/shapes.ts";
 import type { FloatTensor } from "../../model/values.ts";
 import { InputError } from "../../tensor/errors.ts";
+import { halfValue } from "../../tensor/reals.ts";
 import { describeShape, type Shape, sizeOf } from "../../tensor/shape.ts";
 import { ElementType, integerType, typeName } from "./element-types.ts";
 
 /** Gives the whole of a file. The path is relative to the model's folder, and has no `..` in it. */
 export type ReadExternal = (path: string) => Uint8Array;
 export type StoredTensor = FloatTensor & Readonly<{ type: ElementType }>;
-
-function fromHalf(bits: number): number {
-  const [sign, exponent, fraction] = [bits & 0x8000 ? -1 : 1, (bits >> 10) & 31, bits & 1023];
-  if (exponent === 31) return fraction === 0 ? sign * Infinity : Number.NaN;
-  return sign * (exponent === 0 ? fraction : fraction + 1024) * 2 ** (Math.max(exponent, 1) - 25);
-}
 
 type Unpack = (buffer: ArrayBuffer) => ArrayLike<number>;
 
@@ -31,7 +26,7 @@ const packed =
 const layouts: Partial<Record<ElementType, readonly [number, Unpack]>> = {
   [ElementType.FLOAT]: [32, (buffer) => new Float32Array(buffer)],
   [ElementType.DOUBLE]: [64, (buffer) => new Float64Array(buffer)],
-  [ElementType.FLOAT16]: [16, (buffer) => Float32Array.from(new Uint16Array(buffer), fromHalf)],
+  [ElementType.FLOAT16]: [16, (buffer) => Float32Array.from(new Uint16Array(buffer), halfValue)],
   [ElementType.BFLOAT16]: [
     16,
     (buffer) => new Float32Array(Uint32Array.from(new Uint16Array(buffer), (bits) => bits << 16).buffer),

@@ -1,5 +1,6 @@
 /** The logic that works across the cycles of one event. */
 
+import { upTo } from "../../tensor/lists.ts";
 import { simplify } from "../netlist/truth-table.ts";
 import { type Net, type Value, ZERO } from "../netlist/types.ts";
 import { bitAt, constantBits } from "../netlist/value.ts";
@@ -43,7 +44,7 @@ export function accumulator(
   { ways, shift, constant }: ScalarOf<"accumulate">,
 ): Net[] {
   const width = addend.length;
-  const phases = Array.from({ length: ways }, (_, phase) => phase);
+  const phases = upTo(ways);
   const digits = phases.map((phase) =>
     constantBits(constant >> BigInt(shift * (ways - 1 - phase)), phase === 0 ? width : shift),
   );

@@ -5,6 +5,7 @@
 
 import type { Program } from "../../program/types.ts";
 import { boundsOf } from "../../tensor/integers.ts";
+import { upTo } from "../../tensor/lists.ts";
 import { wrap } from "../scalar/arithmetic.ts";
 import type { ScalarGraph } from "../scalar/graph.ts";
 import { scatter } from "../scalar/indexing.ts";
@@ -75,7 +76,7 @@ export function planCounters(program: Program, slot: number, ways: number): Coun
 
 /** Deals a row's elements to streams, which carry them in phases 1 to `turns`, and then zeros if they run out. */
 function inLanes(graph: ScalarGraph, row: readonly Element[], turns: number): Scalar[] {
-  const phases = Array.from({ length: turns }, (_, phase) => phase);
+  const phases = upTo(turns);
   return Array.from({ length: Math.ceil(row.length / turns) }, (_, lane) => {
     const elements = phases.map((phase) => row[lane * turns + phase] ?? { scalar: graph.constant(0n) });
     return retime(graph, streamOf(graph, elements, phases), { op: "advance", phases: -1 });

@@ -1,5 +1,6 @@
 import type { NodeOf } from "../../program/types.ts";
 import { type Bounds, bitLength, magnitude } from "../../tensor/integers.ts";
+import { upTo } from "../../tensor/lists.ts";
 import { floorShift, multiply, wrap } from "../scalar/arithmetic.ts";
 import { type ScalarGraph, viewOf, type Weighted } from "../scalar/graph.ts";
 import { bitsOf, isConstant, type Scalar } from "../scalar/types.ts";
@@ -58,7 +59,7 @@ function foldDigits(
   const views = row.map(viewOf);
   const bits = views.reduce((most, { base }) => Math.max(most, bitsOf(base)), 1);
   const digitBits = Math.ceil(bits / mostWays);
-  const phases = Array.from({ length: Math.ceil(bits / digitBits) }, (_, phase) => phase);
+  const phases = upTo(Math.ceil(bits / digitBits));
   const inputs = views.map(({ base, scale, offset }) => {
     // Inverting the sign bit makes every digit unsigned.
     const lift = isConstant(base) ? -base.min : base.min < 0n ? 1n << BigInt(bitsOf(base) - 1) : 0n;
@@ -101,7 +102,7 @@ function foldInputs(
   ranges: readonly Bounds[],
   laneCount: number,
 ): Scalar[] {
-  const phases = Array.from({ length: Math.ceil(row.length / laneCount) }, (_, phase) => phase);
+  const phases = upTo(Math.ceil(row.length / laneCount));
   const lanes = Array.from({ length: laneCount }, (_, lane) => {
     const indices = phases.map((phase) => phase * laneCount + lane);
     // A lane that runs out repeats its first weight on a constant, which keeps both streams narrow.

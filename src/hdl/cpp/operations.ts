@@ -1,6 +1,6 @@
 import type { BinaryKind, NodeOf, Operation, ProgramNode } from "../../program/types.ts";
 import type { Rounding } from "../../tensor/rounding.ts";
-import { lastAxis } from "../../tensor/shape.ts";
+import { lastAxis, sizeOf } from "../../tensor/shape.ts";
 import { indent } from "../text.ts";
 import {
   assign,
@@ -51,8 +51,7 @@ const roundingBias: Record<Exclude<Rounding, "floor">, string> = {
 };
 
 const widestOf = (...arrays: readonly Elements[]): number => Math.max(...arrays.map(({ bits }) => bits));
-const rowsOf = ({ shape }: ProgramNode): number =>
-  shape.slice(0, -1).reduce((rows, length) => rows * length, 1);
+const rowsOf = ({ shape }: ProgramNode): number => sizeOf(shape.slice(0, -1));
 /** Extra bits that hold every partial sum of so many terms. */
 const growthOf = (terms: number): number => Math.ceil(Math.log2(terms + 1));
 const read = (array: Elements, index: string): string => `T(${array.at(index)})`;

@@ -1,4 +1,5 @@
 import type { TruthTable } from "../../hardware/netlist/types.ts";
+import { upTo } from "../../tensor/lists.ts";
 
 export type Gate = "and" | "or" | "xor";
 
@@ -69,7 +70,7 @@ export class TruthTables {
     const digits = table.toString(2).padStart(rows, "0");
     let known = this.#known.get(digits);
     if (known !== undefined) return known;
-    const places = Array.from({ length: inputCount }, (_, place) => place);
+    const places = upTo(inputCount);
     known =
       decompose({ places, levels: [...digits].reverse().join("") }) ??
       this.#fresh(`truth${this.named.length}`);

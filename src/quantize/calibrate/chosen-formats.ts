@@ -3,14 +3,11 @@
 import { entryAt } from "../../model/quantizer.ts";
 import type { Quantizer } from "../../model/types.ts";
 import { widthOf } from "../../tensor/integers.ts";
+import { extremesOf } from "../../tensor/lists.ts";
 import type { Edits, NewConstant } from "./edits.ts";
 import { lowestBit } from "./graph.ts";
 import type { Survey } from "./survey.ts";
 import type { ChosenFormat, Scheme } from "./types.ts";
-
-function span(values: readonly number[]): [number, number] {
-  return [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
-}
 
 function describeQuantizer(
   origin: string,
@@ -25,8 +22,8 @@ function describeQuantizer(
     origin,
     role,
     signed: min.some((code) => code < 0),
-    bits: span(bits),
-    step: span(scale),
+    bits: extremesOf(bits),
+    step: extremesOf(scale),
     rounding,
   };
 }
@@ -41,9 +38,9 @@ function describeWeights(
   const whole = describeQuantizer(origin, "weights", quantizer as Quantizer);
   const used = [...values].filter((value) => value !== 0);
   if (!isFixed || used.length === 0)
-    return { ...whole, step: span(whole.step.map((step) => step / divisor)) };
+    return { ...whole, step: extremesOf(whole.step.map((step) => step / divisor)) };
   const bits = used.map((value) => Math.floor(Math.log2(Math.abs(value) / lowestBit(value))) + 2);
-  return { ...whole, bits: span(bits), step: span(used.map(lowestBit)) };
+  return { ...whole, bits: extremesOf(bits), step: extremesOf(used.map(lowestBit)) };
 }
 
 export function chosenFormats(

@@ -9,6 +9,7 @@ import { InputError } from "../../tensor/errors.ts";
 import { identityIndices } from "../../tensor/layout.ts";
 import { Random } from "../../tensor/random.ts";
 import { numberOf } from "../../tensor/rational.ts";
+import { clamped } from "../../tensor/reals.ts";
 import { roundNumber } from "../../tensor/rounding.ts";
 import { sizeOf } from "../../tensor/shape.ts";
 import { mapDistinct } from "../exact.ts";
@@ -39,7 +40,7 @@ function snapperFor(grid: Grid | undefined): ((value: number) => number) | undef
   return (value) => {
     const code = roundNumber((value - offset) / scale, grid.rounding);
     const kept = grid.overflow === "wrap" ? code - Math.floor((code - min) / period) * period : code;
-    return Math.min(Math.max(kept, min), max) * scale + offset;
+    return clamped(kept, min, max) * scale + offset;
   };
 }
 

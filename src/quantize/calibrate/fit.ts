@@ -1,6 +1,7 @@
 /** Fits formats on one half of the events, and checks the finished Program on both. */
 
 import { InputError } from "../../tensor/errors.ts";
+import { clamped } from "../../tensor/reals.ts";
 import { defaultTableError, finestTableError } from "../quantize-model.ts";
 import { type Measured, toleranceMet } from "./accuracy.ts";
 import { percent } from "./describe.ts";
@@ -54,7 +55,7 @@ function firstTableError(survey: Survey, tolerance: number): number {
     ];
   });
   const least = limits.reduce((a, b) => Math.min(a, b), tolerance / 2);
-  return Math.min(Math.max(2 ** Math.floor(Math.log2(least)), finestTableError), 2 ** -5);
+  return clamped(2 ** Math.floor(Math.log2(least)), finestTableError, 2 ** -5);
 }
 
 /** Makes tables or formats finer, whichever is to blame, until the Program meets the tolerance on both halves. */

@@ -2,6 +2,7 @@
 
 import { isQuantizer } from "../../model/operations.ts";
 import type { ModelNode } from "../../model/types.ts";
+import { clamped } from "../../tensor/reals.ts";
 import type { QuantizeOptions } from "../types.ts";
 import { toleranceMet } from "./accuracy.ts";
 import { buildDesign, measureEdits } from "./design.ts";
@@ -49,7 +50,7 @@ function balancingFactors(trades: readonly Trade[]): number[] {
   const rate = total("luts") / total("variance");
   return trades.map(({ luts, variance }) => {
     const advantage = Math.max(luts, 0) / Math.max(variance, total("variance") / 1000) / rate;
-    return Number.isFinite(advantage) ? Math.min(Math.max(advantage ** 0.4, 0.5), 2) : 1;
+    return Number.isFinite(advantage) ? clamped(advantage ** 0.4, 0.5, 2) : 1;
   });
 }
 
@@ -81,7 +82,7 @@ export class Search {
   /** The choice with about `factor` times the error. Before a jump, the error grows only as the root of the steps. */
   scaled(choice: Choice, factor: number): Choice {
     const change = factor ** (this.#isBeforeJump.includes(true) ? 2 : 1);
-    return { ...choice, coarseness: choice.coarseness * Math.min(Math.max(change, 1 / 64), 4) };
+    return { ...choice, coarseness: choice.coarseness * clamped(change, 1 / 64, 4) };
   }
 
   /** Few events cannot show how often a jump is crossed, so steps before one are made finer than they seem to need. */

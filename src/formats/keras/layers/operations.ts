@@ -2,6 +2,7 @@ import type { ModelBuilder } from "../../../model/builder.ts";
 import { einsum } from "../../../model/einsum.ts";
 import type { FunctionName } from "../../../model/functions.ts";
 import type { ArithmeticKind, ReductionKind } from "../../../model/types.ts";
+import { clamped } from "../../../tensor/reals.ts";
 import { isJsonObject } from "../../python-json.ts";
 import { activations, softmaxOver } from "../activations.ts";
 import {
@@ -99,7 +100,7 @@ function sliceAxis(
     refuseLayer(builder, "a slice's bounds are not integers");
   if (start === undefined && stop === undefined && step === 1) return value;
   const [low, high] = step > 0 ? [0, length] : [-1, length - 1];
-  const place = (bound: number): number => Math.min(Math.max(bound < 0 ? bound + length : bound, low), high);
+  const place = (bound: number): number => clamped(bound < 0 ? bound + length : bound, low, high);
   const [from, to] = step > 0 ? [low, high] : [high, low];
   return builder.slice(
     value,

@@ -1,4 +1,5 @@
 import type { FloatTensor } from "../../../model/values.ts";
+import { clamped } from "../../../tensor/reals.ts";
 import { roundNumber } from "../../../tensor/rounding.ts";
 import { sizeOf } from "../../../tensor/shape.ts";
 import type { Grid } from "../grid.ts";
@@ -81,7 +82,7 @@ export function fitBits(
 export function fitLinear(tensor: FloatTensor, fitting: Fitting, min: number, max: number): Grid {
   return byChannel(tensor, fitting, (values) => {
     const codesAt = (scale: number): Float64Array =>
-      values.map((x) => roundNumber(Math.min(Math.max(single(x / scale), min), max), "halfEven"));
+      values.map((x) => roundNumber(clamped(single(x / scale), min, max), "halfEven"));
     const reach = min < 0 ? 2 * largestMagnitude(values) : values.reduce((most, x) => Math.max(most, x));
     let scale = Math.max(single(reach / (max - min)), kerasEpsilon);
     if (fitting.powerOfTwo) scale = nearestPowerOfTwo(scale);

@@ -1,4 +1,5 @@
 import type { ModelBuilder } from "../../../model/builder.ts";
+import { clamped } from "../../../tensor/reals.ts";
 import { roundNumber } from "../../../tensor/rounding.ts";
 import { gridConstant, withCommonStep } from "../grid.ts";
 import { refuseLayer } from "../layer.ts";
@@ -21,7 +22,7 @@ function readLadder(settings: Settings, bits: number): Ladder {
       Math.log2(Math.min(magnitude, ceiling)) / stride,
       floors ? "floor" : "halfEven",
     );
-    return 2 ** (stride * Math.min(Math.max(exponent, least), most));
+    return 2 ** (stride * clamped(exponent, least, most));
   };
   const rungs = (): number[] =>
     Array.from({ length: most - least }, (_, rung) => 2 ** (stride * (least + rung + (floors ? 1 : 0.5))));

@@ -1,3 +1,4 @@
+import { clamped } from "../../../tensor/reals.ts";
 import { roundNumber } from "../../../tensor/rounding.ts";
 import type { OperatorCall, OperatorTable } from "../call.ts";
 import { listOf } from "./positions.ts";
@@ -50,7 +51,7 @@ function resizeAxis(call: OperatorCall, value: number, axis: number, stretch: St
   const coordinate =
     coordinates[call.text("coordinate_transformation_mode", isOld ? "asymmetric" : "half_pixel")];
   const places = listOf(builder, stretch.to, (cell) =>
-    Math.min(Math.max(coordinate(cell, stretch), 0), stretch.from - 1),
+    clamped(coordinate(cell, stretch), 0, stretch.from - 1),
   );
   if (call.text("mode", "nearest") === "nearest") {
     const oldMode = stretch.scale < 1 ? "ceil" : "floor";
