@@ -11,7 +11,6 @@ export type YosysCell = Readonly<{
   /** Numbers are binary strings. */
   parameters: Readonly<Record<string, string>>;
   connections: Readonly<Record<string, readonly YosysBit[]>>;
-  port_directions?: Readonly<Record<string, "input" | "output" | "inout">>;
 }>;
 export type YosysModule = Readonly<{
   ports: Readonly<Record<string, Readonly<{ direction: string; bits: readonly YosysBit[] }>>>;

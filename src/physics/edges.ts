@@ -1,5 +1,7 @@
 /** Chooses the thresholds at which a score is counted, in memory that does not grow with the sample. */
 
+import { concatenated } from "../tensor/lists.ts";
+
 /** A column that can be read several times, a chunk at a time. */
 export type Chunks = () => Iterable<Float64Array>;
 
@@ -104,8 +106,5 @@ export function chooseEdges(
   const known = distinct(sample);
   const added = values.concat(extraEdge ?? []);
   if (added.length === 0) return { values: known, exact };
-  const all = new Float64Array(known.length + added.length);
-  all.set(known);
-  all.set(added, known.length);
-  return { values: distinct(all.sort()), exact };
+  return { values: distinct(concatenated(Float64Array, [known, added]).sort()), exact };
 }

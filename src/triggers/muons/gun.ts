@@ -16,13 +16,13 @@ export type Gun = Readonly<{
   maxD0Cm?: number;
   /** The vertex lies up to this far along that line, in the transverse plane, from where it is nearest to the beam. */
   maxFlightCm?: number;
-  /** The length of the luminous region, as a standard deviation: 4 cm by default. */
-  zSpreadCm?: number;
 }>;
 
 /** GeV of pT for each cm of radius and each tesla. */
 export const bendingConstant = 0.003;
 const centralFieldTesla = 3.811;
+/** The length of the luminous region, as a standard deviation. */
+const zSpreadCm = 4;
 
 function between([from, to]: Range, random: Random): number {
   return from + (to - from) * random.uniform();
@@ -34,7 +34,7 @@ function drawPt({ ptGeV: [from, to], power }: Gun, random: Random): number {
 }
 
 export function fire(gun: Gun, random: Random): Muon {
-  const { maxD0Cm = 0, maxFlightCm = 0, zSpreadCm = 4 } = gun;
+  const { maxD0Cm = 0, maxFlightCm = 0 } = gun;
   const [eta, phi] = [between(gun.eta, random), between(gun.phi ?? [-Math.PI, Math.PI], random)];
   const [miss, flight] = [maxD0Cm * (2 * random.uniform() - 1), maxFlightCm * random.uniform()];
   const [sin, cos] = [Math.sin(phi), Math.cos(phi)];

@@ -98,5 +98,3 @@ export function checkStructure(config: StructureConfig, context: z.RefinementCtx
     );
   checkDetectorLayers(config, context);
 }
-
-export const structureConfig = z.strictObject(structureFields).superRefine(checkStructure);

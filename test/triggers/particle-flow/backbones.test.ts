@@ -1,12 +1,16 @@
 import { describe, expect, test } from "vitest";
+import { z } from "zod";
 import { Random } from "../../../src/index.ts";
 import { Network, Trainer } from "../../../src/train.ts";
 import { curveRanks } from "../../../src/triggers/particle-flow/backbones/curves.ts";
 import { embed } from "../../../src/triggers/particle-flow/structure.ts";
-import { structureConfig } from "../../../src/triggers/particle-flow/structure-config.ts";
 import { curveCode } from "./dense/litept.ts";
 import { dot, places, range, sum } from "./dense/matrices.ts";
 import { denseEmbeddings } from "./dense/model.ts";
+
+const structureConfig = z.strictObject(structureFields).superRefine(checkStructure);
+
+import { checkStructure, structureFields } from "../../../src/triggers/particle-flow/structure-config.ts";
 
 const [types, width] = [2, 7];
 const tasks = ["identity", "kinematics"] as const;
