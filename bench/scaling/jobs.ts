@@ -1,7 +1,8 @@
 /** Every command, as words and as a call, at three sizes. */
 
-import { writeFileSync } from "node:fs";
+import { copyFileSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
+import { submit } from "../../src/batch/index.ts";
 import * as library from "../../src/index.ts";
 import * as triggers from "../../src/triggers.ts";
 import { sampleFor } from "../support/events.ts";
@@ -28,6 +29,7 @@ const smallNetworks = [
   [12, 16],
 ];
 const regions = resolve("examples/calorimeter/regions.parquet");
+const topPairs = resolve("examples/particle-flow/ttbar.parquet");
 
 const made = new Map<string, Promise<unknown>>();
 
@@ -108,21 +110,21 @@ const modelJobs: readonly Job[] = [
   }),
 ];
 
-function applying(command: "emulate" | "predict", format: string): Job {
+function applying(command: string, apply: typeof library.predict, format: string): Job {
   return onEvents(`${command}, ${format}`, 300_000, async (events) => {
     const [build, data, out] = [await buildOf(usualWidths), await tableOf(events, format), `out.${format}`];
     return {
       words: [command, build, data, "--columns", ...columns, "-o", out],
-      call: () => library[command](build, data, out, { columns }),
+      call: () => apply(build, data, out, { columns }),
     };
   });
 }
 
-function inMemory(open: "openEmulator" | "openPredictor"): Job {
-  return onEvents(`${open} and run`, 300_000, async (events) => {
+function inMemory(name: string, open: (build: string) => Promise<library.Runner>): Job {
+  return onEvents(`${name} and run`, 300_000, async (events) => {
     const [build, batch] = [await buildOf(usualWidths), sampleFor({ name: "x", shape: [features] }, events)];
     const call = async (): Promise<void> => {
-      const runner = await library[open](build);
+      const runner = await open(build);
       runner.run(batch);
       runner.close();
     };
@@ -150,10 +152,29 @@ const linkMap = {
 } as const;
 
 const eventJobs: readonly Job[] = [
-  ...["npz", "parquet", "csv"].map((format) => applying("emulate", format)),
-  applying("predict", "npz"),
-  inMemory("openEmulator"),
-  inMemory("openPredictor"),
+  ...["npz", "parquet", "csv"].map((format) => applying("emulate", library.emulate, format)),
+  applying("predict", library.predict, "npz"),
+  inMemory("openEmulator", library.openEmulator),
+  inMemory("openPredictor", library.openPredictor),
+  onEvents("submit emulate, csv, local", 300_000, async (events) => {
+    const [source, data] = [await buildOf(usualWidths), await tableOf(events, "csv")];
+    const job = { command: "emulate", source, data, out: "out.csv", options: { columns } } as const;
+    return {
+      words: [
+        "submit",
+        "--scheduler",
+        "local",
+        "emulate",
+        source,
+        data,
+        "--columns",
+        ...columns,
+        "-o",
+        job.out,
+      ],
+      call: () => submit(job, { scheduler: "local" }),
+    };
+  }),
   onEvents("evaluate", 300_000, async (events) => {
     const [build, data] = [await buildOf(usualWidths), await tableOf(events, "parquet")];
     return {
@@ -189,8 +210,8 @@ const eventJobs: readonly Job[] = [
   training("trees", { kind: "trees" }),
 ];
 
-function running(name: string, data: string): Ready {
-  return { words: ["run", name, data, "-o", "out.csv"], call: () => triggers.run(name, data, "out.csv") };
+function running(name: string, ...data: string[]): Ready {
+  return { words: ["run", name, ...data, "-o", "out.csv"], call: () => triggers.run(name, data, "out.csv") };
 }
 
 function simulating(name: string, usual: number): Job[] {
@@ -207,10 +228,48 @@ function simulating(name: string, usual: number): Job[] {
   ];
 }
 
+function copiesOf(file: string, count: number): string[] {
+  return Array.from({ length: count }, (_, copy) => {
+    copyFileSync(file, `copy${copy}.parquet`);
+    return `copy${copy}.parquet`;
+  });
+}
+
+function runningOnCopies(name: string, file: string, eventsInFile: number): Job {
+  const prepare = (events: number): Ready => running(name, ...copiesOf(file, events / eventsInFile));
+  return onEvents(`run ${name}`, 8 * eventsInFile, prepare, eventsInFile);
+}
+
+async function studying(events: number): Promise<Ready> {
+  const [name, data] = ["dt-showers", "hits.parquet"];
+  await triggers.simulate(name, data, { events });
+  return {
+    words: ["study", name, "--data", data, "-o", "study"],
+    call: () => triggers.study(name, "study", { data }),
+  };
+}
+
 const triggerJobs: readonly Job[] = [
   ...simulating("dt-showers", 5000),
   ...simulating("endcap-muons", 20_000),
   ...simulating("overlap-muons", 20_000),
+  simulating("particle-flow", 100)[0],
+  runningOnCopies("particle-flow", topPairs, 400),
+  runningOnCopies("ringer", regions, 3500),
+  runningOnCopies("tau", regions, 3500),
+  onEvents("study dt-showers", 2000, studying, 100),
+  {
+    name: "list",
+    unit: "",
+    sizes: [1],
+    prepare: () => ({ words: ["list"], call: async () => triggers.listTriggers() }),
+  },
+  {
+    name: "init",
+    unit: "",
+    sizes: [1],
+    prepare: () => ({ words: ["init", "tau"], call: () => triggers.defaultConfig("tau") }),
+  },
 ];
 
 export const jobs: readonly Job[] = [...modelJobs, ...eventJobs, ...triggerJobs];
