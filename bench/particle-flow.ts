@@ -10,6 +10,7 @@ import {
   classNames,
   classOf,
   configSchema,
+  delphesFeatureNames,
   type FlowEvent,
   type FlowModel,
   jetWidthRatio,
@@ -28,6 +29,8 @@ type Split = Readonly<Record<"training" | "validation" | "test", FlowEvent[]>>;
 
 const options = { engine: "native", threads: 1 } as const;
 const defaults = configSchema.parse({});
+/** The best of 2, 2.5 and 3 on validation events. */
+const leastPull = 3;
 const fineTuning = {
   events: [10, 100, 1000],
   validationEvents: 100,
@@ -57,6 +60,29 @@ function candidatesOf(events: readonly FlowEvent[]): (readonly Particle[])[] {
   return events.map(({ candidates = [] }) => candidates);
 }
 
+/** What the derived features give without a network: the tracks, and each tower's excess if it is significant. */
+function byPlainRule({ elements, count, width }: FlowEvent): Particle[] {
+  return Array.from({ length: count }, (_, element): Particle => {
+    const feature = (name: string): number => elements[element * width + delphesFeatureNames.indexOf(name)];
+    const [type, eta, phi] = [
+      feature("type"),
+      feature("eta"),
+      Math.atan2(feature("sin_phi"), feature("cos_phi")),
+    ];
+    const tower = type === 2 ? "ecal" : "hcal";
+    const excess = feature(`${tower}_pull`) > leastPull ? Math.expm1(feature(`${tower}_excess`)) : 0;
+    const energy = type === 1 ? feature("energy") : excess;
+    return {
+      pid: [211, 22, 130][type - 1],
+      charge: feature("charge"),
+      pt: energy / Math.cosh(eta),
+      eta,
+      phi,
+      energy,
+    };
+  }).filter(({ energy }) => energy > 0);
+}
+
 async function particlesOf(model: FlowModel, events: readonly FlowEvent[]): Promise<Particle[][]> {
   const found = await reconstruct(model, events);
   model.trainer.close();
@@ -82,16 +108,16 @@ function figuresOf(measured: Measured, baseline: Measured): Record<string, strin
 }
 
 async function scoreShipped(name: string, events: readonly FlowEvent[]): Promise<void> {
-  const [model, baseline] = [
+  const all = [
     await particlesOf(readModel(undefined, options), events),
+    events.map(byPlainRule),
     candidatesOf(events),
-  ].map((found) => measureFlow(events, found, { classOf: nameOfClass }));
-  const [ours, theirs] = [figuresOf(model, baseline), figuresOf(baseline, baseline)];
-  const rows = Object.keys(ours).map((figure) => [figure, ours[figure], theirs[figure]]);
-  console.log(
-    printTable([[`${events.length} ${name} test events`, "Shipped model", "Candidates"], ...rows]),
-    "\n",
-  );
+  ];
+  const measured = all.map((found) => measureFlow(events, found, { classOf: nameOfClass }));
+  const columns = measured.map((each) => figuresOf(each, measured[2]));
+  const rows = Object.keys(columns[0]).map((figure) => [figure, ...columns.map((column) => column[figure])]);
+  const header = [`${events.length} ${name} test events`, "Shipped model", "Plain rule", "Candidates"];
+  console.log(printTable([header, ...rows]), "\n");
 }
 
 /** Both sides take the same steps on the same events, each at its own learning rate, and keep their best weights. */
