@@ -60,9 +60,7 @@ const storedDesign = z.object({
   program: z.unknown(),
   model: z.unknown().optional(),
   tensors: z.unknown(),
-  pins: z
-    .array(z.object({ output: z.int().min(0), programNode: z.int().min(0), held: rangesSchema }))
-    .default([]),
+  pins: z.array(z.object({ output: z.int().min(0), codes: z.unknown(), held: rangesSchema })).default([]),
 });
 
 const storedLinks = z.array(
@@ -153,12 +151,17 @@ function checkLinks(tensors: readonly TensorLink[], model: Model, program: Progr
   }
 }
 
-function checkPins(pins: readonly Pin[], { nodes, outputs }: Program): void {
-  for (const [index, { output, programNode, held }] of pins.entries()) {
-    const sizes = [nodes[programNode]?.ranges.min.length, outputs[output]?.scale.length, held.min.length];
-    if (sizes.some((size) => size !== held.max.length))
-      throw new InputError(`pins[${index}]`, "it does not fit its output", remedy);
-  }
+function readPins(stored: z.output<typeof storedDesign>["pins"], { nodes, inputs, outputs }: Program): Pin[] {
+  return stored.map(({ output, codes: json, held }, index) => {
+    const codes = typeof json === "number" ? json : programFromJson(json);
+    const shape =
+      typeof codes === "number"
+        ? nodes[codes]?.shape
+        : codes.inputs.length === inputs.length && codes.outputs.at(-1)?.shape;
+    const sizes = [shape && sizeOf(shape), outputs[output]?.scale.length, held.min.length];
+    if (sizes.every((size) => size === held.max.length)) return { output, codes, held };
+    throw new InputError(`pins[${index}]`, "it does not fit its output", remedy);
+  });
 }
 
 async function readLinkMap(json: unknown, place: string): Promise<LinkMap> {
@@ -169,10 +172,9 @@ export async function openBuild(directory: string): Promise<Build> {
   const [stored, path] = [readDesign(directory), join(directory, designFile)];
   const { languages, threshold, columns, trainedColumns, features, linkMap } = stored.options;
   const program = within(path, () => programFromJson(stored.program));
-  within(path, () => checkPins(stored.pins, program));
   return {
     program,
-    pins: stored.pins,
+    pins: within(path, () => readPins(stored.pins, program)),
     latencyCycles: stored.latencyCycles,
     ii: stored.ii,
     languages,

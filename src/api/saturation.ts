@@ -11,15 +11,20 @@ import { type Notice, tallied } from "./notices.ts";
 export function withSaturationCounts(program: Program, pins: readonly Pin[]): Program {
   if (pins.length === 0) return program;
   const builder = new ProgramBuilder(program.name);
-  const probes = pins.map(({ output, programNode }) => ({ ...program.outputs[output], node: programNode }));
-  const signals = builder.include(
-    { ...program, outputs: [...program.outputs, ...probes] },
-    program.inputs.map((port) => builder.inputPort(port)),
-  );
+  const inputs = program.inputs.map((port) => builder.inputPort(port));
+  const probes = pins.map(({ output, codes }) => {
+    const port = program.outputs[output];
+    return typeof codes === "number" ? { ...port, node: codes } : port;
+  });
+  const signals = builder.include({ ...program, outputs: [...program.outputs, ...probes] }, inputs);
   for (const [at, port] of program.outputs.entries()) builder.output(port.name, signals[at], port);
-  for (const [at, { held }] of pins.entries()) {
-    const codes = signals[program.outputs.length + at].reshape([-1]);
-    builder.output(`${probes[at].name} (saturated)`, codes.less(held.min).or(codes.greater(held.max)).sum());
+  for (const [at, { codes, held }] of pins.entries()) {
+    const [probed] =
+      typeof codes === "number"
+        ? [signals[program.outputs.length + at]]
+        : builder.include(codes, inputs).slice(-1);
+    const flat = probed.reshape([-1]);
+    builder.output(`${probes[at].name} (saturated)`, flat.less(held.min).or(flat.greater(held.max)).sum());
   }
   return builder.build();
 }

@@ -1,7 +1,8 @@
 /** Finds which values a pinned output format cannot hold, so that the emulator can count them. */
 
+import type { ProgramBuilder } from "../program/builder.ts";
 import type { Signal } from "../program/signal.ts";
-import type { Ranges } from "../program/types.ts";
+import type { Program, Ranges } from "../program/types.ts";
 import type { Bounds } from "../tensor/integers.ts";
 import { difference, quotient, rational } from "../tensor/rational.ts";
 import { type Line, lineAt } from "./curve.ts";
@@ -42,4 +43,10 @@ export function findOverflowing({ codes, curves }: Value, grids: readonly Grid[]
   const held = grids.map((grid, at) => heldCodes({ min: min[at], max: max[at] }, curves[at] as Line, grid));
   if (held.every((bounds, at) => bounds.min === min[at] && bounds.max === max[at])) return undefined;
   return { codes, held: { min: held.map(({ min }) => min), max: held.map(({ max }) => max) } };
+}
+
+/** Adds an output to a builder whose own Program is already built. */
+export function endingIn(builder: ProgramBuilder, codes: Signal, name: string): Program {
+  builder.output(name, codes);
+  return builder.build();
 }

@@ -13,6 +13,7 @@ import * as linear from "./convert-linear.ts";
 import { isStraight, line } from "./curve.ts";
 import { mapDistinct, remembered, zipDistinct } from "./exact.ts";
 import { leafGrids, usersOf } from "./leaves.ts";
+import { endingIn } from "./pins.ts";
 import { addOutput, inputPort, planInputs } from "./ports.ts";
 import { settingGrids } from "./settings.ts";
 import { roundRational } from "./staircase.ts";
@@ -185,8 +186,13 @@ export function quantizeModel(model: Model, options: QuantizeOptions = {}): Quan
     program,
     tensors,
     pins: outputs.flatMap(({ overflowing }, output) => {
-      const programNode = overflowing && nodeOf(overflowing.codes);
-      return overflowing && programNode !== undefined ? { output, programNode, held: overflowing.held } : [];
+      if (!overflowing) return [];
+      const { codes, held } = overflowing;
+      return {
+        output,
+        held,
+        codes: nodeOf(codes) ?? endingIn(builder, codes, `${model.outputs[output].name} (codes)`),
+      };
     }),
     ports: [...plans, ...outputs].map(({ note }) => note),
     approximations: distinct,

@@ -17,8 +17,11 @@ export type TensorLink = Readonly<{
   offset: readonly Rational[];
 }>;
 
-/** A pinned output saturates or wraps wherever the codes of `programNode` leave `held`. */
-export type Pin = Readonly<{ output: number; programNode: number; held: Ranges }>;
+/**
+ * A pinned output saturates or wraps wherever the codes before it leave `held`. `codes` is their node or, where the
+ * design does without them, a Program with the same inputs whose last output they are.
+ */
+export type Pin = Readonly<{ output: number; codes: number | Program; held: Ranges }>;
 
 /** Where a port's format came from, and the model's steps that its scale and offset stand for. */
 export type PortNote = Readonly<{

@@ -14,6 +14,7 @@ test.each([
   ["a falling one", (builder, x) => scaled(builder, x, -3), "ufixed<4,4>", (x) => x > 0 || -3 * x >= 16],
   ["a rectified one", (builder, x) => builder.apply("relu", x), "ufixed<3,3>", (x) => x >= 8],
   ["a wrapping port", (_, x) => x, "ap_fixed<3,3,AP_RND,AP_WRAP>", (x) => x < -4.5 || x >= 3.5],
+  ["one that never fits", (builder, x) => builder.add(x, builder.scalar(40)), "ufixed<3,3>", () => true],
   ["a table", (builder, x) => builder.apply("sigmoid", x), "ufixed<4,-1>", (x) => x >= 0],
 ])("emulate counts what a pinned output cannot hold of %s", async (_, body, format, isOutside) => {
   const { write, path, read } = workspace();

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { withSaturationCounts } from "../../src/api/saturation.ts";
 import { evaluateModel } from "../../src/model/evaluate.ts";
 import { provenScaling } from "../../src/quantize/multiplier.ts";
 import { quantizeModel } from "../../src/quantize/quantize-model.ts";
@@ -22,6 +23,30 @@ test("a random quantised Model and its Program give the same values", () => {
     }
   }
 }, 600_000);
+
+test("the values that a pinned output cannot hold are counted exactly", () => {
+  for (let seed = 0; seed < Number(process.env.TRIGSMITH_SEEDS ?? 40); seed++) {
+    const random = new Random(seed);
+    const model = randomModel(random);
+    const [format, low, high] = random.choice([
+      ["fixed<4,1>", -1, 1],
+      ["ufixed<3,2>", 0, 4],
+    ] as const);
+    const { program, pins } = quantizeModel(model, { inputFormats: ["fixed<6,3>"], outputFormats: [format] });
+    const counting = withSaturationCounts(program, pins);
+    for (let event = 0; event < 6; event++) {
+      const x = Array.from({ length: sizeOf(model.inputs[0].shape) }, () => random.integer(-32, 31) / 8);
+      const outside = evaluateModel(model, [x]).flatMap((values) =>
+        [...values].filter((value) => value < low || value >= high),
+      );
+      const counts = run(counting, x).slice(model.outputs.length).flat();
+      expect(
+        counts.reduce((sum, count) => sum + count, 0),
+        `seed ${seed}`,
+      ).toBe(outside.length);
+    }
+  }
+});
 
 test("a proven multiplier equals the division on every code", () => {
   const random = new Random(1);
