@@ -1,6 +1,6 @@
 /** Every command, as words and as a call, at three sizes. */
 
-import { copyFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdirSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { submit } from "../../src/batch/index.ts";
 import * as library from "../../src/index.ts";
@@ -240,6 +240,18 @@ function runningOnCopies(name: string, file: string, eventsInFile: number): Job 
   return onEvents(`run ${name}`, 8 * eventsInFile, prepare, eventsInFile);
 }
 
+/** Nodes of 20 random words on a ring, each joined to the next two. */
+function runningOnGraph(size: number): Ready {
+  const [random, nodes] = [new library.Random(size), [...new Array(size).keys()]];
+  const words = (): string =>
+    Array.from({ length: 20 }, (_, at) => 70 * at + random.integer(0, 69)).join(" ");
+  const edges = nodes.flatMap((node) => [1, 2].map((step) => [node, (node + step) % size]));
+  mkdirSync("graph");
+  writeFileSync("graph/nodes.csv", ["node,words", ...nodes.map((node) => [node, words()])].join("\n"));
+  writeFileSync("graph/edges.csv", ["a,b", ...edges].join("\n"));
+  return running("graph-sage", "graph");
+}
+
 async function studying(events: number): Promise<Ready> {
   const [name, data] = ["dt-showers", "hits.parquet"];
   await triggers.simulate(name, data, { events });
@@ -257,6 +269,7 @@ const triggerJobs: readonly Job[] = [
   runningOnCopies("particle-flow", topPairs, 400),
   runningOnCopies("ringer", regions, 3500),
   runningOnCopies("tau", regions, 3500),
+  { name: "run graph-sage", unit: "nodes", sizes: [10, 20_000, 200_000], prepare: runningOnGraph },
   onEvents("study dt-showers", 2000, studying, 100),
   {
     name: "list",
