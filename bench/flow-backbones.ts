@@ -1,7 +1,7 @@
 /**
- * The five backbones of particle flow, each trained for the same CPU time in both output modes.
- * `npm run bench -- flow-backbones [SECONDS [NAME...]]` takes another time, and backbones or modes to keep to.
- * The name "derived" keeps the features that sum up an element's neighbours.
+ * The five backbones of particle flow, each trained for the same CPU time.
+ * `npm run bench -- flow-backbones [SECONDS [WORD...]]` takes another time, and the backbones to keep to.
+ * The word "set" chooses the set output, and "derived" keeps the features that sum up an element's neighbours.
  */
 
 import { withError } from "../src/report/numbers.ts";
@@ -16,7 +16,7 @@ import { hasSharedData, printTable, rounded, sharedData } from "./support.ts";
 
 const usualSeconds = 60;
 
-/** Two layers of 64 channels, with blocks to suit events of some 200 elements. The published sizes need hours. */
+/** Two layers of 64 channels, with blocks to suit small events. */
 const sizes = { num_convs: 2, embedding_dim: 64, width: 64, dropout_ff: 0 };
 const blocks = { ...sizes, num_heads: 4, block_size: 32, n_hashes: 2, num_regions: 6 };
 const backbones: Readonly<Record<string, object>> = {
@@ -49,9 +49,14 @@ const backbones: Readonly<Record<string, object>> = {
   },
 };
 
-const set_decoder = { query_init: "input-conditioned", use_seed_anchors: true, num_layers: 1, num_heads: 4 };
-/** The set output only has to show that it learns. */
-const sharesOfTime: Readonly<Record<Config["output_mode"], number>> = { elementwise: 1, set: 0.25 };
+const recipe = {
+  task_queries: false,
+  batch_size: 16,
+  lr: 0.003,
+  weight_decay: 0.01,
+  jet_loss_weight: 1,
+  set_decoder: { num_slots: 192, use_seed_anchors: true, num_layers: 1, num_heads: 4 },
+};
 
 /** Features that already match tracks to towers would leave a backbone nothing to do. */
 function withOwnFeatures({ elements, width }: FlowEvent): Float32Array {
@@ -110,12 +115,6 @@ async function modelCells(
   return [...physics, String(parameters), String(steps), rounded(speed)];
 }
 
-/** All names, unless the arguments give some of them. */
-function chosen<Entry>(all: Readonly<Record<string, Entry>>): [string, Entry][] {
-  const named = Object.entries(all).filter(([name]) => process.argv.includes(name));
-  return named.length > 0 ? named : Object.entries(all);
-}
-
 export async function run(): Promise<void> {
   if (!hasSharedData()) return;
   const top = await readEvents("flow_ttbar.parquet", 4200);
@@ -125,25 +124,19 @@ export async function run(): Promise<void> {
     validation,
     validation.map((event) => event.candidates ?? []),
   );
-  for (const [output_mode, share] of chosen(sharesOfTime)) {
-    const max_cpu_seconds = share * Number(process.argv[3] ?? usualSeconds);
-    const rows = [
-      ["Backbone", "Jet IQR / median", "Jets matched", "Particle F1", "Parameters", "Steps", "Events/s"],
-      ["Delphes's candidates", ...candidates, "", "", ""],
-    ];
-    for (const [name, backbone] of chosen(backbones)) {
-      const config = configSchema.parse({
-        ...backbone,
-        set_decoder,
-        output_mode,
-        task_queries: false,
-        max_cpu_seconds,
-      });
-      rows.push([name, ...(await modelCells(config, training, validation))]);
-    }
-    console.log(
-      `${output_mode} output, ${max_cpu_seconds} CPU-seconds each, on ${validation.length} validation events of flow_ttbar\n`,
-    );
-    console.log(`${printTable(rows)}\n`);
+  const max_cpu_seconds = Number(process.argv[3] ?? usualSeconds);
+  const output_mode = process.argv.includes("set") ? "set" : "elementwise";
+  const named = Object.keys(backbones).filter((name) => process.argv.includes(name));
+  const rows = [
+    ["Backbone", "Jet IQR / median", "Jets matched", "Particle F1", "Parameters", "Steps", "Events/s"],
+    ["Delphes's candidates", ...candidates, "", "", ""],
+  ];
+  for (const name of named.length > 0 ? named : Object.keys(backbones)) {
+    const config = configSchema.parse({ ...recipe, ...backbones[name], output_mode, max_cpu_seconds });
+    rows.push([name, ...(await modelCells(config, training, validation))]);
   }
+  console.log(
+    `${output_mode} output, ${max_cpu_seconds} CPU-seconds each, on ${validation.length} validation events of flow_ttbar\n`,
+  );
+  console.log(printTable(rows));
 }
