@@ -3,7 +3,7 @@ export type Progress = Readonly<{ task: string; share?: number }>;
 
 export type ProgressOptions = Readonly<{ onProgress?: (progress: Progress) => void }>;
 
-/** The task during which an unfinished output file exists. */
+/** The task of every command that writes an event file. */
 export const writingTask = "Running events";
 
 const logEveryMs = 10_000;

@@ -6,6 +6,14 @@ import { newOwnerName } from "../host/temporary.ts";
 import { InputError } from "../tensor/errors.ts";
 import { type JobState, jobScript, type Scheduler, type Site } from "./scheduler.ts";
 
+const parentVariable = "TRIGSMITH_SHARD_PARENT";
+
+/** For a shard to call now and then, since a `submit` that is killed outright cannot end it. */
+export function exitIfOrphaned(): void {
+  const parent = process.env[parentVariable];
+  if (parent !== undefined && Number(parent) !== process.ppid) process.exit(1);
+}
+
 function refuseRequests({ partition, minutes, megabytes, schedulerOptions }: Site): void {
   const given = {
     "--partition": partition,
@@ -24,7 +32,8 @@ export function local(site: Site): Scheduler {
   const waiting: (readonly [ticket: string, shard: number])[] = [];
 
   function start(ticket: string, shard: number): void {
-    const child = spawn("/bin/sh", [jobScript, String(shard)], { cwd: folder, stdio: "ignore" });
+    const env = { ...process.env, [parentVariable]: String(process.pid) };
+    const child = spawn("/bin/sh", [jobScript, String(shard)], { cwd: folder, env, stdio: "ignore" });
     const end = (state: JobState): void => {
       running.delete(child);
       states.set(ticket, state);

@@ -1,5 +1,6 @@
 /** A scan: one training or study for each seed, and the spread of their figures. */
 
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { listSampleFiles } from "../host/events-paths.ts";
 import { readBytes, readJson } from "../host/files.ts";
@@ -91,6 +92,18 @@ async function merge(job: SeedJob, { folders, resultOf, onProgress }: Merge<Seed
   return scan;
 }
 
+/** A killed attempt's checkpoint may be damaged, or of a config or events that have changed since. */
+async function afreshIfStale<Result>(folder: string, work: () => Promise<Result>): Promise<Result> {
+  try {
+    return await work();
+  } catch (error) {
+    if (!(error instanceof InputError && error.place.startsWith(folder) && /^Delete it/.test(error.remedy)))
+      throw error;
+    rmSync(folder, { recursive: true });
+    return work();
+  }
+}
+
 export const trainSplitter: Splitter<"train", SeedResult> = {
   async survey(job) {
     checkScan(job);
@@ -103,7 +116,9 @@ export const trainSplitter: Splitter<"train", SeedResult> = {
   async run({ config, seeds, options }, { folder, shard, onProgress }) {
     const { train } = await import("../api/train.ts");
     const seed = seeds[shard?.index ?? 0];
-    const { warnings, model } = await train(config, outputOf(folder), { ...options, seed, onProgress });
+    const { warnings, model } = await afreshIfStale(folder, () =>
+      train(config, outputOf(folder), { ...options, seed, onProgress }),
+    );
     return { warnings, lacksModel: !model };
   },
   merge,
@@ -120,7 +135,9 @@ export const studySplitter: Splitter<"study", SeedResult> = {
   async run({ trigger, seeds, options }, { folder, shard, onProgress }) {
     const { study } = await import("../triggers/study.ts");
     const seed = seeds[shard?.index ?? 0];
-    const { warnings } = await study(trigger, outputOf(folder), { ...options, seed, onProgress });
+    const { warnings } = await afreshIfStale(folder, () =>
+      study(trigger, outputOf(folder), { ...options, seed, onProgress }),
+    );
     return { warnings };
   },
   merge,

@@ -44,9 +44,9 @@ export function digestOf(value: unknown): string {
   return createHash("sha256").update(JSON.stringify(value, sorted)).digest("hex");
 }
 
-/** What decides a job's result. Only in training may the number of threads play a part. */
+/** What decides a job's result. */
 export function essenceOf<Name extends CommandName>(job: Job<Name>): object {
-  return "seeds" in job ? job : { ...job, options: { ...job.options, threads: undefined } };
+  return { ...job, options: { ...job.options, threads: undefined } };
 }
 
 function keyOf<Name extends CommandName>({ job, count, survey }: ShardPlan<Name>, index: number): string {

@@ -11,6 +11,8 @@ import {
 /** Slurm's default MaxArraySize allows task numbers up to this. */
 const arraySize = 1000;
 
+type Listed = Readonly<{ ticket: string; state: string; partitions: string; reason: string }>;
+
 const failedStates = [
   "BOOT_FAIL",
   "CANCELLED",
@@ -22,7 +24,15 @@ const failedStates = [
   "TIMEOUT",
 ];
 
-function stateOf(state: string, reason: string): JobState {
+/** Slurm holds a job that a node could not launch, and keeps one that its only partition will never start. */
+function isStuck({ state, reason, partitions }: Listed): boolean {
+  const isTooLong = reason === "PartitionTimeLimit" && !partitions.includes(",");
+  return state === "PENDING" && (isTooLong || /failed.requeued.held|^JobHoldMaxRequeue/.test(reason));
+}
+
+function stateOf(job: Listed): JobState {
+  const { state, reason } = job;
+  if (isStuck(job)) return { phase: "failed", state: `it could not start: ${reason}` };
   if (state === "PENDING") return { phase: "waiting", state: reason === "None" ? state : reason };
   const phase = state === "COMPLETED" ? "ended" : failedStates.includes(state) ? "failed" : "running";
   return { phase, state };
@@ -63,6 +73,24 @@ export function slurm(site: Site): Scheduler {
     "--array",
     ...shards.map(String),
   ];
+  const list = async (): Promise<Listed[]> => {
+    const words = [
+      "squeue",
+      "--noheader",
+      "--all",
+      "--array",
+      "--states=all",
+      `--name=${name}`,
+      "--format=%i|%T|%P|%r",
+    ];
+    const lines = (await callClient(words, folder, withoutFilters())).split("\n").filter(Boolean);
+    return lines.map((line) => {
+      const [ticket, state, partitions, reason] = line.trim().split("|");
+      return { ticket, state, partitions, reason };
+    });
+  };
+  const cancel = async (words: readonly string[]): Promise<void> =>
+    void (await callClient(["scancel", ...words], folder, withoutFilters()));
   return {
     batchSize: arraySize,
     prepare,
@@ -73,19 +101,11 @@ export function slurm(site: Site): Scheduler {
       return shards.map((_, task) => `${id}_${task}`);
     },
     async poll() {
-      const words = [
-        "squeue",
-        "--noheader",
-        "--all",
-        "--array",
-        "--states=all",
-        `--name=${name}`,
-        "--format=%i|%T|%r",
-      ];
-      const lines = (await callClient(words, folder, withoutFilters())).split("\n").filter(Boolean);
-      const jobs = lines.map((line) => line.trim().split("|"));
-      return new Map(jobs.map(([ticket, state, reason]) => [ticket, stateOf(state, reason)]));
+      const jobs = await list();
+      const stuck = jobs.filter(isStuck).map(({ ticket }) => ticket);
+      if (stuck.length > 0) await cancel(stuck);
+      return new Map(jobs.map((job) => [job.ticket, stateOf(job)]));
     },
-    cancel: async () => void (await callClient(["scancel", `--name=${name}`], folder, withoutFilters())),
+    cancel: () => cancel([`--name=${name}`]),
   };
 }

@@ -182,7 +182,7 @@ export class Supervisor {
     const log = logPath(this.#folder, failed[0]);
     const remedy = exists(log)
       ? `See ${log}; a shard may need more --time or --memory.`
-      : `It left no log, so check that the nodes see ${this.#folder}.`;
+      : `It left no log, so check that its requests can be met, and that the nodes see ${this.#folder}.`;
     return new InputError(listShards(failed), `${cause}, and no retry is left`, `${remedy} ${sequel}`);
   }
 }

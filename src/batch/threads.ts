@@ -11,7 +11,12 @@ import type { Progress, ProgressOptions } from "../api/progress.ts";
 import type { Paths } from "../api/samples.ts";
 import { threadCount } from "../host/engine.ts";
 import { shippedFile } from "../host/package.ts";
-import { claimTemporaryPath, removeLeftovers, removeTemporary } from "../host/temporary.ts";
+import {
+  announceEventDraft,
+  claimTemporaryPath,
+  removeLeftovers,
+  removeTemporary,
+} from "../host/temporary.ts";
 import { InputError } from "../tensor/errors.ts";
 import {
   type RunOptions,
@@ -93,6 +98,7 @@ export async function runOnThreads(
   const plan: Plan = needsSurvey ? await planShards(job, count) : { job, count };
   const prefix = join(dirname(job.out), ".trigsmith-shards-");
   removeLeftovers(prefix);
+  announceEventDraft(job.out);
   const folder = claimTemporaryPath(prefix);
   try {
     await runShards(plan, folder, progress);

@@ -37,6 +37,8 @@ export type Order = Pick<Work, "plan" | "directory" | "identity"> & Readonly<{ f
 const [planFile, workerFile, logsFolder] = ["plan.json", "worker.mjs", "logs"];
 const ownEntries = /^(plan\.json|worker\.mjs|job\.(sh|sub)|logs|shards-[0-9a-f]{16}|\..*\.part-.*)$/;
 
+const shardsName = /^shards-[0-9a-f]{16}$/;
+
 const entry = (): string => shippedFile("dist", "batch", "index.js");
 
 /** Named after the inputs, so that a straggler of an earlier plan cannot write among the new shards. */
@@ -78,7 +80,9 @@ export async function identityOf(plan: ShardPlan): Promise<string> {
 export function readWork(folder: string): Work | undefined {
   const names = exists(folder) ? listFolder(folder) : [];
   const work = names.includes(planFile) ? Object(readJson(join(folder, planFile))) : undefined;
-  if (work ? work.identity && work.plan : names.every((name) => name.startsWith(`.${planFile}`))) return work;
+  // A job that outlived its plan makes the folder anew.
+  const isLeftOver = (name: string): boolean => name.startsWith(`.${planFile}`) || shardsName.test(name);
+  if (work ? work.identity && work.plan : names.every(isLeftOver)) return work;
   throw new InputError(
     folder,
     "this folder holds files that submit did not write",
@@ -114,8 +118,7 @@ export function setUpWork(folder: string, work: Work): void {
   saveWork(folder, work);
   for (const name of listFolder(folder)) {
     const path = join(folder, name);
-    if (name.startsWith("shards-") && ownEntries.test(name) && path !== shardsFolder(folder, work))
-      remove(path);
+    if (shardsName.test(name) && path !== shardsFolder(folder, work)) remove(path);
   }
   explainFileErrors(folder, () => mkdirSync(join(folder, logsFolder), { recursive: true }));
   writeFileAtomically(join(folder, workerFile), printWorker(folder, work));

@@ -3,10 +3,11 @@
 import { subscribe } from "node:diagnostics_channel";
 import { hostname, tmpdir } from "node:os";
 import { resolve, sep } from "node:path";
-import { logProgress } from "../api/progress.ts";
+import { logProgress, type Progress } from "../api/progress.ts";
 import { openedFiles, writeFileAtomically } from "../host/files.ts";
 import { exists } from "../host/folder.ts";
 import { InputError } from "../tensor/errors.ts";
+import { exitIfOrphaned } from "./local.ts";
 import { checksumsOf, type Marks, type Receipt, receiptPath, stampOf } from "./receipts.ts";
 import { runShard, shardFolder } from "./shards.ts";
 import { type Order, shardsFolder } from "./work-folder.ts";
@@ -24,10 +25,13 @@ async function withInputsNoted(folder: string, work: () => Promise<void>): Promi
 }
 
 async function receiptOf({ folder, plan }: Order, shards: string, index: number): Promise<Receipt> {
+  const log = logProgress(console.error);
+  const onProgress = (progress: Progress): void => {
+    exitIfOrphaned();
+    log(progress);
+  };
   try {
-    const inputs = await withInputsNoted(folder, () =>
-      runShard(plan, index, shards, { onProgress: logProgress(console.error) }),
-    );
+    const inputs = await withInputsNoted(folder, () => runShard(plan, index, shards, { onProgress }));
     return { inputs, outputs: checksumsOf(shardFolder(shards, index)) };
   } catch (error) {
     if (!(error instanceof InputError)) throw error;

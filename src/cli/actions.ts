@@ -1,5 +1,6 @@
 /** Each command: one call into the library, and what is then said. */
 
+import { subscribe } from "node:diagnostics_channel";
 import { join } from "node:path";
 import type { BufferOptions } from "../api/buffers.ts";
 import type { CompileOptions } from "../api/compile.ts";
@@ -7,7 +8,6 @@ import type { EmulateOptions, EmulateSummary, PredictOptions, RunSummary } from 
 import type { EvaluateOptions } from "../api/evaluate/options.ts";
 import type { ExportOptions } from "../api/export.ts";
 import type { InspectOptions } from "../api/inspect.ts";
-import { type Progress, writingTask } from "../api/progress.ts";
 import type { SynthOptions } from "../api/synth.ts";
 import type { VerifyOptions } from "../api/verify.ts";
 import type { CalibrationReport } from "../quantize/calibrate/types.ts";
@@ -26,13 +26,13 @@ export function exitOnSignals(): void {
   process.once("SIGTERM", () => process.exit(143));
 }
 
+/** For the commands that write an event file as they go. */
+export async function exitOnSignalsOnceWriting(): Promise<void> {
+  subscribe((await import("../host/temporary.ts")).eventDrafts, exitOnSignals);
+}
+
 export async function withProgress<Options>(options: Options): Promise<Options> {
-  const show = await showProgress();
-  const onProgress = (progress: Progress): void => {
-    if (progress.task === writingTask) exitOnSignals();
-    show(progress);
-  };
-  return { ...options, onProgress };
+  return { ...options, onProgress: await showProgress() };
 }
 
 async function noteCalibration(calibration: CalibrationReport | undefined): Promise<void> {
@@ -70,6 +70,7 @@ export async function compile(model: string, options: CompileOptions & Out & Jso
 }
 
 export async function emulate(source: string, data: string[], options: EmulateOptions & Out): Promise<void> {
+  await exitOnSignalsOnceWriting();
   const summary = await (await import("../api/emulate.ts")).emulate(
     source,
     data,
@@ -80,6 +81,7 @@ export async function emulate(source: string, data: string[], options: EmulateOp
 }
 
 export async function predict(model: string, data: string[], options: PredictOptions & Out): Promise<void> {
+  await exitOnSignalsOnceWriting();
   noteRun(
     await (await import("../api/emulate.ts")).predict(model, data, options.out, await withProgress(options)),
     options.out,

@@ -147,6 +147,7 @@ const definitions = (): Definition[] => [
       ...modelOptions(),
       ...formatOptions(),
       ...eventOptions(),
+      ...engineOptions(),
     ],
     action: actions.exportModel,
   },

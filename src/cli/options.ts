@@ -18,6 +18,11 @@ export function number(text: string): number {
   throw new InvalidArgumentError("Give a number.");
 }
 
+function count(text: string): number {
+  if (Number.isInteger(Number(text)) && Number(text) >= 1) return Number(text);
+  throw new InvalidArgumentError("Give a whole number from 1 up.");
+}
+
 /** A share, as 0.01 or 1%. */
 function share(text: string): number {
   return text.endsWith("%") ? number(text.slice(0, -1)) / 100 : number(text);
@@ -66,6 +71,7 @@ export function output(what: string, description: string): Option {
 
 export const json = (): Option => option("--json", "print the result as JSON");
 export const tree = (): Option => option("--tree <path>", "which tree of a ROOT file");
+export const threads = (description: string): Option => option("--threads <count>", description, count);
 export const keep = (): Option =>
   option("--keep <a,b,...>", "columns to copy to the output, exactly", commaList).helpGroup("Events:");
 export const threshold = (): Option =>
@@ -140,6 +146,6 @@ export function eventOptions(): Option[] {
 export function engineOptions(): Option[] {
   return group("Computing", [
     option("--engine <name>", "auto (default), native or wasm", lowerCase),
-    option("--threads <count>", "how many threads to use", number),
+    threads("the most threads to use (default: all cores)"),
   ]);
 }

@@ -9,6 +9,7 @@ import { InputError } from "../tensor/errors.ts";
 import { printTable } from "../tensor/table.ts";
 import {
   exitOnSignals,
+  exitOnSignalsOnceWriting,
   type Json,
   noteEmulation,
   noteEvaluation,
@@ -17,12 +18,28 @@ import {
   withProgress,
 } from "./actions.ts";
 import { addCommands, TrigsmithCommand } from "./command.ts";
-import { commaList, type Definition, group, lowerCase, number, option, repeated } from "./options.ts";
+import {
+  commaList,
+  type Definition,
+  group,
+  lowerCase,
+  number,
+  option,
+  repeated,
+  threads,
+} from "./options.ts";
 import { note, print, printJson, warn } from "./terminal.ts";
 import { noteOutcome } from "./triggers.ts";
 
 type Flags = Omit<SubmitOptions, "step"> &
-  Readonly<{ seeds?: number[]; wait: boolean; dryRun?: boolean; mergeOnly?: boolean; cancel?: boolean }>;
+  Readonly<{
+    seeds?: number[];
+    threads?: number;
+    wait: boolean;
+    dryRun?: boolean;
+    mergeOnly?: boolean;
+    cancel?: boolean;
+  }>;
 
 const mostSeeds = 100_000;
 
@@ -78,12 +95,17 @@ function checkSeeds(command: CommandName, seeds: unknown, seed: unknown): void {
     );
 }
 
-function jobOf(command: CommandName, values: readonly unknown[], given: Out & Json, seeds?: number[]): Job {
+function jobOf(
+  command: CommandName,
+  values: readonly unknown[],
+  given: Out & Json,
+  { seeds, threads }: Flags,
+): Job {
   const { out, json, ...options }: Out & Json & { seed?: number; data?: unknown } = given;
   checkSeeds(command, seeds, options.seed);
   if (command === "evaluate" && (values[1] as string[]).length > 0) options.data = values[1];
   const named = Object.fromEntries(commands[command].names.map((name, at) => [name, values[at]]));
-  return { command, out, options, ...(seeds && { seeds }), ...named } as Job;
+  return { command, out, options: { ...options, threads }, ...(seeds && { seeds }), ...named } as Job;
 }
 
 function stepOf({ wait, dryRun, mergeOnly, cancel }: Flags): SubmitOptions["step"] {
@@ -117,6 +139,7 @@ async function submit<Name extends CommandName>(
     if (flags.scheduler === "local") exitOnSignals();
     note(text);
   };
+  await exitOnSignalsOnceWriting();
   const options = await withProgress({ ...flags, step, onNote });
   const submission = await (await import("../batch/submit.ts")).submit(job, options);
   noteStep(step, submission as Submission);
@@ -138,6 +161,7 @@ function submitOptions(): Option[] {
       option("--partition <name>", "of Slurm"),
       option("--time <limit>", "for each shard, such as 90m, 2h or 1:30:00"),
       option("--memory <amount>", "for each shard, such as 2G"),
+      threads("cores for each shard (default 1)"),
       option("--max-running <count>", "the most shards that run at once", number),
       option(
         "--scheduler-option <text>",
@@ -159,6 +183,12 @@ function submitOptions(): Option[] {
 export function submitCommand(others: readonly Definition[]): Definition {
   async function action(words: string[], flags: Flags): Promise<void> {
     const command = words[0] as CommandName;
+    if (command.startsWith("-"))
+      throw new InputError(
+        command,
+        "submit has no such option",
+        "Put the command's own options after its name, and see submit --help for the rest.",
+      );
     const definition = others.find(({ usage }) => usage.startsWith(`${command} `));
     if (!definition || !Object.hasOwn(commands, command))
       throw new InputError(
@@ -168,7 +198,7 @@ export function submitCommand(others: readonly Definition[]): Definition {
       );
     const submitted = (...parameters: unknown[]): Promise<void> => {
       const given = parameters.at(-2) as Out & Json;
-      return submit(jobOf(command, parameters, given, flags.seeds), given, flags);
+      return submit(jobOf(command, parameters, given, flags), given, flags);
     };
     const root = new TrigsmithCommand("trigsmith submit").exitOverride();
     await addCommands(root, [{ ...definition, action: submitted }]).parseAsync(words, { from: "user" });

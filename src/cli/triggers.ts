@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { whole } from "../report/numbers.ts";
 import { printTable } from "../tensor/table.ts";
 import type { Outcome, RunOptions, SimulateOptions, StudyOptions } from "../triggers.ts";
-import { type Json, type Out, withProgress } from "./actions.ts";
+import { exitOnSignalsOnceWriting, type Json, type Out, withProgress } from "./actions.ts";
 import {
   type Definition,
   engineOptions,
@@ -41,6 +41,7 @@ async function study(name: string, options: StudyOptions & Out & Json): Promise<
 }
 
 async function run(name: string, data: string[], options: RunOptions & Out): Promise<void> {
+  await exitOnSignalsOnceWriting();
   noteOutcome(
     await (await triggers()).run(name, data, options.out, await withProgress(options)),
     options.out,
@@ -48,6 +49,7 @@ async function run(name: string, data: string[], options: RunOptions & Out): Pro
 }
 
 async function simulate(name: string, options: SimulateOptions & Out): Promise<void> {
+  await exitOnSignalsOnceWriting();
   noteOutcome(await (await triggers()).simulate(name, options.out, await withProgress(options)), options.out);
 }
 

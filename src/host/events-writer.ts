@@ -10,6 +10,7 @@ import { formatToWrite, zlib } from "./events-formats.ts";
 import { columnsOfPart, isPartPath, partWriter, readPart } from "./events-parts.ts";
 import { listSampleFiles } from "./events-paths.ts";
 import { createAtomicFile, identityOf } from "./files.ts";
+import { announceEventDraft } from "./temporary.ts";
 
 /** Values are converted to `type`, which is float32 unless given. */
 export type OutputSpec = TensorSpec & Readonly<{ type?: NumericType | undefined }>;
@@ -74,6 +75,7 @@ export async function createEventWriter(
   refuseInput(path, inputs);
   const createWhole = await format.writer();
   const createWriter = isPartPath(path) ? partWriter(createWhole, format.isText ?? false) : createWhole;
+  announceEventDraft(path);
   const file = createAtomicFile(path);
   const guarded = <Result>(work: () => Result): Result => {
     try {
@@ -130,6 +132,7 @@ export async function joinParts(
 ): Promise<void> {
   const { writer: load, isText } = formatToWrite(path);
   const [createWriter, columns] = [await load(), columnsOfPart(parts[0])];
+  announceEventDraft(path);
   const file = createAtomicFile(path);
   try {
     const writer = createWriter(file, columns, zlib);

@@ -1,5 +1,6 @@
 /** Temporary files and folders. Each carries its owner's name, so that a later run can clear up after a killed one. */
 
+import { channel } from "node:diagnostics_channel";
 import { lstatSync, readdirSync, readlinkSync, rmSync } from "node:fs";
 import { hostname } from "node:os";
 import { basename, dirname, join } from "node:path";
@@ -8,6 +9,13 @@ import { crc32 } from "node:zlib";
 /** Whether a process on another machine still runs cannot be asked, so its files are left for longer than a job lasts. */
 const abandonedAfterMs = 14 * 24 * 3600 * 1000;
 const ownerName = /^([0-9a-f]{1,8})-(\d{1,9})-[0-9a-z]+$/;
+
+/** Told just before an event file is begun, since an interrupt from then on would leave its draft behind. */
+export const eventDrafts = "trigsmith:event-draft";
+
+export function announceEventDraft(path: string): void {
+  channel(eventDrafts).publish(path);
+}
 
 const claimed = new Set<string>();
 let isWatchingExit = false;

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, rmSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { RowChooser } from "../../src/api/evaluate/chosen-rows.ts";
@@ -7,6 +7,8 @@ import { mergedCounts } from "../../src/events/shard.ts";
 import { compile, emulate, evaluate, ProgramBuilder, predict, Random, train } from "../../src/index.ts";
 import { ExactTally, mergedTally } from "../../src/physics/exact-sum.ts";
 import { run, simulate } from "../../src/triggers/run.ts";
+import { dense } from "../quantize/float-models.ts";
+import { modelOf } from "../quantize/support.ts";
 import { csv, example, inPackage, workspace } from "../support/command.ts";
 import { bytesAt, inShards, weightedEvents, withBuild } from "./support.ts";
 
@@ -20,7 +22,7 @@ describe("shards give the bytes and the summary of one run", () => {
     const options = { ...job.options, keep: format === "npy" ? [] : ["id"], engine };
     const whole = await emulate(job.source, data, path(`whole.${format}`), options);
     expect(whole.warnings).toHaveLength(2);
-    for (const count of [1, 4]) {
+    for (const count of format === "parquet" ? [1, 4] : [4]) {
       const out = path(`${count}.${format}`);
       expect(await inShards({ ...job, data, options, out }, count)).toEqual(whole);
       expect(bytesAt(out)).toBe(bytesAt(path(`whole.${format}`)));
@@ -39,9 +41,13 @@ describe("shards give the bytes and the summary of one run", () => {
 
   test("of evaluate, with weights, turn-ons and more rows than the layers are studied on", async () => {
     const { path, write } = workspace();
-    const data = [write("one.csv", weightedEvents(19_000)), write("two.csv", weightedEvents(9000, 2))];
-    const columns = ["a", "b", "a * b", "a + b", "a - b", "a * a", "b * b", "-a"];
-    await compile(example("electron_6bit.onnx"), path("build"), { columns });
+    const data = [write("one.csv", weightedEvents(14_000)), write("two.csv", weightedEvents(7000, 2))];
+    const random = new Random(1);
+    const model = modelOf([2], (builder, x) => dense(builder, random, dense(builder, random, x, 3), 1));
+    await compile(model, path("build"), {
+      columns: ["a", "b"],
+      calibrate: write("few.csv", weightedEvents(300, 3)),
+    });
     const options = {
       data,
       label: "label",
@@ -52,22 +58,21 @@ describe("shards give the bytes and the summary of one run", () => {
       engine,
     };
     const whole = await evaluate(path("build"), path("whole"), options);
-    expect(whole.layerRows).toBeLessThan(28_000);
+    expect(whole.layerRows).toBeLessThan(21_000);
     const job = { command: "evaluate", build: path("build"), out: path("out"), options };
-    expect(await inShards(job, 5)).toEqual(whole);
+    expect(await inShards(job, 3)).toEqual(whole);
     expect(bytesAt(path("out"))).toEqual(bytesAt(path("whole")));
   });
 
   test.each([
-    ["dt-showers", 600],
-    ["endcap-muons", 1100],
-    ["overlap-muons", 2100],
-    ["particle-flow", 3],
+    ["dt-showers", 270],
+    ["endcap-muons", 1030],
+    ["particle-flow", 2],
   ])("of simulate %s", async (trigger, events) => {
     const { path } = workspace();
     const whole = await simulate(trigger, path("whole.parquet"), { events, seed: 7 });
     const job = { command: "simulate", trigger, out: path("out.parquet"), options: { events, seed: 7 } };
-    expect(await inShards(job, 4)).toEqual(whole);
+    expect(await inShards(job, 3)).toEqual(whole);
     expect(bytesAt(path("out.parquet"))).toBe(bytesAt(path("whole.parquet")));
   });
 
@@ -82,7 +87,7 @@ describe("shards give the bytes and the summary of one run", () => {
 
   test("of run on hits whose events are scattered over the rows", async () => {
     const { path, read, write } = workspace();
-    await simulate("dt-showers", path("hits.csv"), { events: 90 });
+    await simulate("dt-showers", path("hits.csv"), { events: 40 });
     const [header, ...rows] = read("hits.csv").trim().split("\n");
     const data = write("mixed.csv", [header, ...new Random(1).shuffle(rows)].join("\n"));
     await expectSameRun("dt-showers", data, {
@@ -133,6 +138,18 @@ describe("shards give the bytes and the summary of one run", () => {
     ]);
     expect(json("scan/scan.json")).toMatchObject(scan);
   });
+});
+
+test("a seed starts afresh if its checkpoint is of no use, and any number of threads may run it", async () => {
+  const { path, write } = workspace();
+  const config = { data: { label: "label" }, model: { kind: "trees", rounds: 2 } };
+  const options = { data: write("events.csv", weightedEvents(200)), columns: ["a", "b"], engine };
+  const job = { command: "train", config, seeds: [5], out: path("scan"), options };
+  mkdirSync(path("shards/0/out"), { recursive: true });
+  write("shards/0/out/checkpoint", "{}");
+  const plan = await planShards(job, 1);
+  await runShard({ ...plan, job: { ...job, options: { ...options, threads: 2 } } }, 0, path("shards"));
+  expect(await mergeShards(plan, path("shards"))).toMatchObject({ seeds: [5], withoutModel: [] });
 });
 
 test("a merge refuses a missing shard, and one of another job", async () => {

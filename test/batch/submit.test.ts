@@ -1,10 +1,12 @@
-import { existsSync, readdirSync, readFileSync, utimesSync, writeFileSync } from "node:fs";
+import { spawn } from "node:child_process";
+import { existsSync, mkdirSync, readdirSync, readFileSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { submit } from "../../src/batch/index.ts";
 import { resourcesOf } from "../../src/batch/resources.ts";
-import { emulate } from "../../src/index.ts";
-import { bytesAt, startsIn, weightedEvents, withBuild, withKiller } from "./support.ts";
+import { emulate, evaluate } from "../../src/index.ts";
+import { bin } from "../support/command.ts";
+import { bytesAt, startsIn, weightedEvents, withBuild, withKiller, withStall } from "./support.ts";
 
 const local = { scheduler: "local", shards: 2 };
 
@@ -77,24 +79,53 @@ test("a folder of the user's, and one in use, are not taken as the work folder",
     "files that submit did not write",
   );
   await expect(submit(job, { ...local, work: folder })).rejects.toThrow("the output would lie in it");
+  // What a job writes after its folder was removed is no user's.
+  mkdirSync(path("out.csv.shards/shards-0123456789abcdef/1"), { recursive: true });
   const stop = new AbortController();
-  const rival = new Promise((resolve) => {
+  const rival = new Promise((resolve, reject) => {
     const onNote = () => resolve(submit(job, local).finally(() => stop.abort()));
-    submit(job, { ...local, signal: stop.signal, onNote }).catch(() => {});
+    submit(job, { ...local, signal: stop.signal, onNote }).catch(reject);
   });
   await expect(rival).rejects.toThrow("another submit is at work here");
 });
 
+test("local shards end with a submit that is killed outright", async () => {
+  const space = await withBuild();
+  const stalled = withStall(space, 0);
+  const words = "submit --scheduler local --shards 1 emulate build events.csv --columns a,b -o out.csv";
+  const submitter = spawn(process.execPath, [bin, ...words.split(" ")], { cwd: space.folder });
+  const patience = { timeout: 60_000, interval: 10 };
+  await vi.waitUntil(() => existsSync(stalled), patience);
+  submitter.kill("SIGKILL");
+  expect(await vi.waitUntil(() => readFileSync(stalled, "utf8"), patience)).toBe("1");
+});
+
 test("the command line takes its options before or after the command's", async () => {
-  const { run, path } = await withBuild();
-  const words = ["evaluate", "build", "events.csv", "--label", "label", "--columns", "a,b", "--json", "-o"];
-  const whole = run(...words, "whole");
-  const split = run("submit", "--scheduler", "local", ...words, "split", "--shards=2");
-  expect(split).toMatchObject({ status: 0, stdout: whole.stdout });
+  const { run, path, job, json } = await withBuild();
+  const words = ["evaluate", job.source, job.data, "--label", "label", "--columns", "a,b", "--json", "-o"];
+  const split = run(
+    "submit",
+    "--scheduler",
+    "local",
+    "--threads",
+    "2",
+    ...words,
+    "split",
+    "--shards=1",
+    "--keep-shards",
+  );
+  const whole = await evaluate(job.source, path("whole"), {
+    data: job.data,
+    label: "label",
+    columns: ["a", "b"],
+  });
+  expect([split.status, JSON.parse(split.stdout)]).toEqual([0, whole]);
+  expect(json("split.shards/plan.json").plan).toMatchObject({ count: 1, job: { options: { threads: 2 } } });
   expect(bytesAt(path("split"))).toEqual(bytesAt(path("whole")));
   for (const [message, ...wrong] of [
     ["not a command that can be split", "compile", "x", "-o", "y"],
     ["unknown option '--colums'", "--", "emulate", "build", "events.csv", "-o", "y.csv", "--colums", "a"],
+    ["--mem: submit has no such option", "--mem", "2G", "emulate"],
     ["Give --seeds", "study", "tau", "-o", "y"],
   ])
     expect(run("submit", ...wrong)).toMatchObject({ status: 2, stderr: expect.stringContaining(message) });

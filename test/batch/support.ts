@@ -63,6 +63,28 @@ export function withKiller(space) {
   stubEnv("NODE_OPTIONS", `--require ${space.write("killer.cjs", hook)}`);
 }
 
+/** Makes a shard's first attempt stop at its first write, until its parent ends. Gives a file that appears then, and later holds its exit status. */
+export function withStall(space, shard: number) {
+  const hook = `
+    const fs = require("node:fs");
+    const [marker, write] = [${JSON.stringify(space.path("stalled"))}, fs.writeSync];
+    if (process.argv[2] === "${shard}" && !fs.existsSync(marker)) {
+      const parent = process.ppid;
+      process.on("exit", (status) => fs.writeFileSync(marker, String(status)));
+      fs.writeSync = (file, ...rest) => {
+        const written = write(file, ...rest);
+        if (file <= 2 || fs.existsSync(marker)) return written;
+        fs.closeSync(fs.openSync(marker, "w"));
+        for (let turn = 0; turn < 3000 && process.ppid === parent; turn++)
+          Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20);
+        return written;
+      };
+      require("node:module").syncBuiltinESMExports();
+    }`;
+  stubEnv("NODE_OPTIONS", `--require ${space.write("stall.cjs", hook)}`);
+  return space.path("stalled");
+}
+
 /** How often each shard has got as far as its log. */
 export function startsIn(work: string, count: number) {
   return Array.from({ length: count }, (_, index) => {

@@ -5,22 +5,28 @@ import { runOnThreads } from "../../src/batch/threads.ts";
 import { run, simulate } from "../../src/triggers.ts";
 import { workspace } from "../support/command.ts";
 
-const trigger = "dt-showers";
+const trigger = "overlap-muons";
 
 test("threads write the bytes and give the counts of one thread, and leave nothing behind", async () => {
-  const { path, folder } = workspace();
-  const options = { events: 300, seed: 4 };
+  const { path, folder, read, write } = workspace();
+  const options = { events: 2060, seed: 4 };
   const made = await simulate(trigger, path("one.csv"), { ...options, threads: 1 });
   expect(await runOnThreads({ command: "simulate", trigger, out: path("two.csv"), options }, 2)).toEqual(
     made,
   );
   expect(readFileSync(path("two.csv")).equals(readFileSync(path("one.csv")))).toBe(true);
 
-  const data = path("one.csv");
+  const data = write("some.csv", `${read("one.csv").split("\n", 500).join("\n")}\n`);
   const found = await run(trigger, data, path("one.parquet"), { threads: 1 });
   expect(await runOnThreads({ command: "run", trigger, data, out: path("two.parquet") }, 2)).toEqual(found);
   expect(readFileSync(path("two.parquet")).equals(readFileSync(path("one.parquet")))).toBe(true);
-  expect(readdirSync(folder).sort()).toEqual(["one.csv", "one.parquet", "two.csv", "two.parquet"]);
+  expect(readdirSync(folder).sort()).toEqual([
+    "one.csv",
+    "one.parquet",
+    "some.csv",
+    "two.csv",
+    "two.parquet",
+  ]);
 });
 
 test("bad input that another thread meets is the error of one thread, and the earlier output stays", async () => {

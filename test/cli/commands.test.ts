@@ -112,6 +112,7 @@ test("bad input gets one message and status 2, and leaves earlier output whole",
       /no part of an exported model/,
     ],
     [["verify", "mine"], /not a build/],
+    [["compile", "adder.ts", "-o", "other", "--threads", "0"], /--threads.*whole number from 1 up/],
   ];
   for (const [words, message] of cases) {
     const { status, stdout, stderr } = run(...words);
@@ -149,7 +150,15 @@ test("a calibrated model, once exported, emulates to the same outputs", () => {
   symlinkSync(example("."), path("electron"));
   const features = ["--features", "electron/features.json"];
   const calibration = ["--calibrate", "electron/calibration.root", ...features];
-  run("export", "electron/electron.onnx", "-o", "quantised.onnx", ...calibration);
+  run(
+    "export",
+    "electron/electron.onnx",
+    "-o",
+    "quantised.onnx",
+    ...calibration,
+    "--threads=2",
+    "--engine=wasm",
+  );
   expect(existsSync(path("quantised.onnx"))).toBe(true);
   run("emulate", "electron/electron.onnx", "electron/signal.root", "-o", "direct.csv", ...calibration);
   run("emulate", "quantised.onnx", "electron/signal.root", "-o", "exported.csv", ...features);

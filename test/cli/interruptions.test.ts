@@ -60,15 +60,15 @@ const signalAt = (call, nth, signal) => `
   syncBuiltinESMExports();`;
 
 test.each([
-  ["SIGKILL", { signal: "SIGKILL" }, 1],
-  ["SIGINT", { status: 130 }, 0],
-  ["SIGTERM", { status: 143 }, 0],
+  ["SIGKILL", 2, { signal: "SIGKILL" }, 1],
+  ["SIGINT", 1, { status: 130 }, 0],
+  ["SIGTERM", 2, { status: 143 }, 0],
 ])(
-  "%s in mid-write leaves the earlier output, and no draft outlasts the next run",
-  async (signal, ending, drafts) => {
+  "%s at write %i leaves the earlier output, and no draft outlasts the next run",
+  async (signal, nth, ending, drafts) => {
     const { launch, write, read, folder } = start(100_000);
     write("out.csv", "earlier");
-    expect(await launch(emulation(), { prelude: signalAt("writeSync", 2, signal) }).ended).toMatchObject(
+    expect(await launch(emulation(), { prelude: signalAt("writeSync", nth, signal) }).ended).toMatchObject(
       ending,
     );
     expect(read("out.csv")).toBe("earlier");
