@@ -114,22 +114,18 @@ test("scores far beyond the range of exp stay exact", async () => {
   expect(largestGap(output, denseAttention(batch.values, options).output)).toBeLessThan(1e-3);
 });
 
-test("this machine's engine takes the steps that WebAssembly does", async () => {
-  const weights = [];
+test("this machine's engine finds the losses and takes the steps that WebAssembly does", async () => {
+  const results = [];
   for (const engine of ["wasm", "auto"]) {
     const { net, batch } = caseOf({ heads: 2, size: 19, valueSize: 16, tables: 2, blockSize: 140 });
     const trainer = new Trainer(net, { engine, threads: 1 });
-    for (const share of [0, 0.3, 0.6]) await trainer.step(batch, share);
-    weights.push(Object.values(trainer.weights()).flatMap((values) => [...values]));
+    const losses = [];
+    for (const share of [0, 0.3, 0.6]) losses.push((await trainer.step(batch, share)).loss);
+    expect(losses[2]).toBeLessThan(losses[0]);
+    results.push([...losses, ...Object.values(trainer.weights()).flatMap((values) => [...values])]);
     trainer.close();
   }
-  expect(largestGap(weights[0], weights[1])).toBeLessThan(1e-5);
-  expect(
-    largestGap(
-      weights[0],
-      weights[0].map(() => 1),
-    ),
-  ).toBeGreaterThan(1e-3);
+  expect(largestGap(results[0], results[1])).toBeLessThan(1e-5);
 });
 
 test("the layer on rows equals the layer on padded tokens", async () => {

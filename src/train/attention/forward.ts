@@ -1,7 +1,7 @@
 /** Softmax attention a few keys at a time, with a running maximum and sum for each query (Milakov and Gimelshein). */
 
 import { logarithm } from "../../execute/model/exponential.ts";
-import type { Value } from "../../kernel/builder.ts";
+import { type Index, shifted, type Value } from "../../kernel/builder.ts";
 import type { KernelRoutine, RoutineFrame, Stored } from "../graph/routine.ts";
 import { eachSegment, type Run, roomForOrders, type Segment } from "./segments.ts";
 import { type Head, type Matrix, mostLines, queryVectors, Tiles } from "./tiles.ts";
@@ -10,6 +10,10 @@ import { cyclesPerRow, mostKeys, Workspace } from "./workspace.ts";
 
 /** Their scores fit in the first cache. */
 const keysAtOnce = 128;
+/** Weights are made this far ahead of their use, so that products fill the waits within each exponential. */
+const keysAhead = 4;
+/** With fewer registers, the two would not fit together. */
+const leastSumsToOverlap = 24;
 
 function workspaceOf({ keySize, valueSize }: Problem) {
   return new Workspace({
@@ -17,7 +21,7 @@ function workspaceOf({ keySize, valueSize }: Problem) {
     values: { lines: "keys", size: valueSize },
     queries: { lines: "queries", size: keySize },
     queryColumns: { lines: keySize, size: "queries" },
-    weights: { lines: keysAtOnce, size: "queries" },
+    weights: { lines: keysAtOnce + keysAhead, size: "queries" },
     outputColumns: { lines: valueSize, size: "queries" },
     outputs: { lines: "queries", size: valueSize },
     logSumExps: { lines: 1, size: "queries" },
@@ -81,23 +85,14 @@ class Forward {
     });
     tiles.clear(work.outputColumns.address, valueSize * queryVectors * tiles.lanes);
     tiles.eachPart(keys, keysAtOnce, ({ count }, start) => {
-      const corrections = this.#weigh(tiles.from(work.keys, start), count, softmax, meanwhile);
-      tiles.multiply({
-        lines: valueSize,
-        terms: count,
-        width,
-        scalars: tiles.from(work.values, start),
-        sumsAlongLines: false,
-        vectors: work.weights,
-        result: work.outputColumns,
-        start: (old, column) => builder.multiply(old, corrections[column]),
-      });
+      const corrections = this.#score(tiles.from(work.keys, start), count, softmax, meanwhile);
+      this.#addValues(tiles.from(work.values, start), count, softmax, corrections);
     });
     this.#normalise(softmax);
   }
 
-  /** Writes the weights of these keys, and gives the factors that put earlier sums on the same scale. */
-  #weigh(
+  /** Writes the scores of these keys, and gives the factors that put earlier sums on the scale of the new maximum. */
+  #score(
     keys: Matrix,
     count: Value,
     softmax: readonly Softmax[],
@@ -121,23 +116,50 @@ class Forward {
         return score;
       },
     });
-    const corrections = tiles.powersOfTwo(
-      softmax.map(({ highest }, at) => builder.subtract(before[at], highest)),
-    );
+    return tiles.powersOfTwo(softmax.map(({ highest }, at) => builder.subtract(before[at], highest)));
+  }
+
+  #addValues(values: Matrix, count: Value, softmax: readonly Softmax[], corrections: readonly Value[]): void {
+    const [tiles, { weights, outputColumns }] = [this.#tiles, this.#work];
+    const { builder } = tiles;
     for (const [column, { sum }] of softmax.entries())
       builder.assign(sum, builder.multiply(sum, corrections[column]));
-    tiles.eachCell(count, softmax.length, (cells) => {
-      const places = cells.map((cell) => cell.in(work.weights));
-      const scores = cells.map(({ column }, at) =>
-        builder.subtract(builder.load(tiles.vector, places[at]), softmax[column].highest),
-      );
-      for (const [at, weight] of tiles.powersOfTwo(scores).entries()) {
-        const { sum } = softmax[cells[at].column];
-        builder.store(places[at], weight);
-        builder.assign(sum, builder.add(sum, weight));
-      }
+    const addUp = (vectors: readonly Value[]): void => {
+      for (const [column, { sum }] of softmax.entries())
+        builder.assign(sum, builder.add(sum, vectors[column]));
+    };
+    const weighAhead = (line: Index, vectors: readonly Value[]): void => {
+      this.#weigh(shifted(line, keysAhead * weights.pitch), softmax);
+      addUp(vectors);
+    };
+    const overlaps = builder.target.accumulators >= leastSumsToOverlap;
+    builder.loop(0, overlaps ? keysAhead : count, 1, (line) => {
+      const made = this.#weigh(tiles.from(weights, line).address, softmax);
+      if (!overlaps) addUp(made);
     });
-    return corrections;
+    tiles.multiply({
+      lines: this.#problem.valueSize,
+      terms: count,
+      width: softmax.length,
+      scalars: values,
+      sumsAlongLines: false,
+      vectors: weights,
+      result: outputColumns,
+      start: (old, column) => builder.multiply(old, corrections[column]),
+      onFirstUse: overlaps ? weighAhead : undefined,
+    });
+  }
+
+  /** Turns one key's scores into weights. */
+  #weigh(line: Index, softmax: readonly Softmax[]): Value[] {
+    const tiles = this.#tiles;
+    const { builder, vector } = tiles;
+    const excesses = softmax.map(({ highest }, column) =>
+      builder.subtract(builder.load(vector, tiles.column(line, column)), highest),
+    );
+    const weights = tiles.powersOfTwo(excesses);
+    for (const [column, weight] of weights.entries()) builder.store(tiles.column(line, column), weight);
+    return weights;
   }
 
   #normalise(softmax: readonly Softmax[]): void {

@@ -41,6 +41,8 @@ type Product = Readonly<{
   finish?(sum: Value, column: number): Value;
   /** Work to spread among the tiles. */
   meanwhile?: (() => void) | undefined;
+  /** Runs when a line of `vectors` is first read, if the result has a fixed number of lines. */
+  onFirstUse?: ((line: Index, vectors: readonly Value[]) => void) | undefined;
 }>;
 
 /** Vectors of queries that are taken at once, and the most lines in a tile. */
@@ -222,8 +224,9 @@ export class Tiles {
     const strips = (start: number, end: Value | number, size: number): void =>
       builder.loop(start, end, size, (line) => {
         product.meanwhile?.();
+        const own = start === 0 ? product : { ...product, onFirstUse: undefined };
         for (let column = 0; column < width; column += widest)
-          this.#multiplyTile(product, line, size, column, Math.min(widest, width - column));
+          this.#multiplyTile(own, line, size, column, Math.min(widest, width - column));
       });
     if (typeof lines !== "number") {
       strips(0, lines, height);
@@ -232,7 +235,9 @@ export class Tiles {
     // Even strips, such as 9 and 9 for 18 lines, leave none too low to hide the latency of its sums.
     const size = Math.ceil(lines / Math.ceil(lines / Math.min(12, Math.floor(sums / widest))));
     const whole = lines - (lines % size);
-    strips(0, whole, size);
+    const first = product.onFirstUse ? size : whole;
+    strips(0, first, size);
+    if (first < whole) strips(first, whole, size);
     if (whole < lines) strips(whole, lines, lines - whole);
   }
 
@@ -314,6 +319,7 @@ export class Tiles {
       const loaded = columns.map((column) =>
         builder.load(vector, this.column({ base: vectorsAt, offset: 0 }, column)),
       );
+      product.onFirstUse?.({ base: vectorsAt, offset: 0 }, loaded);
       cells.forEach((own, at) => {
         const factor = builder.loadSplat(vector, { base: scalarsAt, offset: at * lineStride });
         for (const [side, { sum }] of own.entries())
