@@ -114,7 +114,7 @@ async function compareOutputs(): Promise<void> {
 function chargedWidth(events: readonly FlowEvent[], { found }: Result): Estimate {
   const responses = events.map(({ truth }, event) => {
     const real = truth?.particles ?? truth?.targets ?? [];
-    return matchParticles(real, found[event]).flatMap((match, at) =>
+    return matchParticles(real, found[event], { pairsAll: true }).flatMap((match, at) =>
       match >= 0 && real[at].charge !== 0 ? [found[event][match].pt / real[at].pt] : [],
     );
   });

@@ -92,6 +92,12 @@ test("jets may share a match, and particles may not", () => {
   ]);
 });
 
+test("a far fake displaces an exact track only in MLPF's matching", () => {
+  const along = (...etas) => etas.map((eta) => ({ pt: 10, eta, phi: 0 }));
+  expect(matchParticles(along(0, 1), along(0, -1))).toEqual([0, -1]);
+  expect(matchParticles(along(0, 1), along(0, -1), { pairsAll: true })).toEqual([-1, -1]);
+});
+
 test("quantiles are NumPy's", () => {
   expect([0, 0.25, 0.5, 1].map((share) => quantileOfSorted([1, 2, 4, 8], share))).toEqual([1, 1.75, 3, 8]);
   expect(summarizeResponse([[], []]).median.value).toBeNaN();

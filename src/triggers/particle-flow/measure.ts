@@ -56,6 +56,8 @@ export type Measured = Readonly<{ metrics: FlowMetrics; jetResponses: ByEvent; m
 const jetEdgesGeV = [0, 10, 20, 40, 80, 160, 320, 640, 14_000];
 const leastMissingPtGeV = 5;
 
+/** Those of each event. */
+type Particles = readonly (readonly Particle[])[];
 /** `response` is left out where no jet matched. */
 type ReferenceJet = Readonly<{ pt: number; response: number | undefined }>;
 /** `partner` is the class of the matched particle, if there is one. */
@@ -145,12 +147,26 @@ function classFigures(events: readonly JudgedEvent[], name: string): ClassFigure
   };
 }
 
-function particleFigures(events: readonly JudgedEvent[]): FlowMetrics["particles"] {
-  const bothSides = events.map(({ truths, found }) => [...truths, ...found]);
-  const names = [...new Set(bothSides.flat().map(({ name }) => name))].sort();
+/** With MLPF's matching, so that it can be set beside the published ones. */
+function f1Of(real: Particles, found: Particles): Estimate {
+  const pairs = real.map((truths, at) =>
+    matchParticles(truths, found[at], { pairsAll: true }).filter((match) => match >= 0),
+  );
+  return shareOfEvents(
+    pairs.map(({ length }) => 2 * length),
+    real.map(({ length }, at) => length + found[at].length),
+  );
+}
+
+function particleFigures(
+  real: Particles,
+  reconstructed: Particles,
+  classOf: (particle: Particle) => string,
+): FlowMetrics["particles"] {
+  const events = real.map((truths, at) => judgeEvent(truths, reconstructed[at], classOf));
+  const names = [...new Set([...real, ...reconstructed].flat().map(classOf))].sort();
   return {
-    // Each pair counts once on either side, so this is 2 matches / (true + found).
-    f1: shareOf(bothSides, isMatched),
+    f1: f1Of(real, reconstructed),
     efficiency: shareOf(
       events.map(({ truths }) => truths),
       isMatched,
@@ -166,7 +182,7 @@ function particleFigures(events: readonly JudgedEvent[]): FlowMetrics["particles
 /** `reconstructed` has the particles of each of `events`, whether a model's or the rule-based candidates. */
 export function measureFlow(
   events: readonly FlowEvent[],
-  reconstructed: readonly (readonly Particle[])[],
+  reconstructed: Particles,
   { jets: definition = jetDefinitions.clic, classOf }: MeasureOptions = {},
 ): Measured {
   const truths = events.map(truthOf);
@@ -182,11 +198,7 @@ export function measureFlow(
     events: events.length,
     jets: { ...jetFigures(jets), bins: jetBins(jets) },
     missingPt: { response: summarizeResponse(ratios), errorGeV: { median, iqr } },
-    particles:
-      classOf &&
-      particleFigures(
-        truths.map((truth, at) => judgeEvent(trueParticles(truth), reconstructed[at], classOf)),
-      ),
+    particles: classOf && particleFigures(truths.map(trueParticles), reconstructed, classOf),
   };
   return { metrics, jetResponses: responsesOf(jets), missingPtErrorsGeV };
 }

@@ -223,7 +223,7 @@ export function describeStudy(findings: Findings): Omit<StudyResult, "sample"> {
     jets: `${algorithm === "anti-kt" ? "Anti-kT" : "Generalised e⁺e⁻ kT"} jets with R = ${radius} and pT above ${minPtGeV} GeV. Each of the ${whole(contenders[0].metrics.jets.references)} reference jets takes the nearest found one within ΔR 0.1. Errors come from resampling events.`,
     missingPt: "The response is the ratio to the true missing pT, where that is above 5 GeV.",
     particles:
-      "Particles are matched one to one, whatever their class, within ΔR 0.1 and 50% in pT. A fake has no match. True particles that left no element count against every reconstruction.",
+      "Particles are matched one to one, whatever their class, within ΔR 0.1 and 50% in pT. A fake has no match. F1 uses MLPF's matching, in which distant fakes can displace good pairs. True particles that left no element count against every reconstruction.",
     training: `The ${config.conv_type} backbone with ${config.output_mode} output has ${counted(parametersOf(trained), "parameter")}, and was trained for ${counted(trained.steps, "step")}. It is in weights/ and model.onnx.`,
   };
   const note = (name: keyof typeof notes): Content => paragraphs([notes[name]], "note");
