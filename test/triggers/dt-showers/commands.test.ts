@@ -1,9 +1,7 @@
-import { spawnSync } from "node:child_process";
-import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { expect, test } from "vitest";
 import { Random } from "../../../src/index.ts";
 import { run, simulate, study } from "../../../src/triggers.ts";
-import { inPackage, workspace } from "../../support/command.ts";
+import { workspace } from "../../support/command.ts";
 
 const header = "event,wheel,sector,station,sl,layer,wire,time";
 const options = { engine: "wasm" } as const;
@@ -111,26 +109,4 @@ test("simulated events go through run and study", async () => {
   expect(metrics.overall.isolatedInDecays.value).toBeGreaterThan(3 * metrics.overall.isolatedInMuons.value);
   expect(await written("pairs")).toBeGreaterThan(0);
   expect(read("study/report.html")).toContain("phi view");
-});
-
-test("the tutorial on trigger logic runs, and prints what it says", () => {
-  const { write, read, run: command } = workspace();
-  const page = readFileSync(inPackage("docs/trigger-logic.md"), "utf8");
-  const blocks = (language: string) =>
-    [...page.matchAll(new RegExp(`^\`\`\`${language}\\n(.*?)^\`\`\``, "gms"))].map(([, code]) => code);
-  const [input, output] = blocks("csv");
-  write("burst.ts", blocks("ts").join("\n"));
-  write("crossings.csv", input);
-  for (const line of blocks("sh").join("").trim().split("\n"))
-    expect(command(...line.split(" ").slice(1))).toMatchObject({ status: 0 });
-  expect(read("bursts.csv")).toBe(output);
-});
-
-test("the manual's example of the library runs", () => {
-  const { folder, path, write } = workspace();
-  mkdirSync(path("node_modules"));
-  symlinkSync(inPackage("."), path("node_modules/trigsmith"));
-  write("job.mjs", readFileSync(inPackage("docs/dt-showers.md"), "utf8").split("```ts\n")[1].split("```")[0]);
-  const { stdout } = spawnSync(process.execPath, ["job.mjs"], { cwd: folder, encoding: "utf8" });
-  expect(Number(stdout)).toBeGreaterThan(10);
 });

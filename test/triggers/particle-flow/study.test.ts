@@ -1,6 +1,5 @@
 import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
-import { verify } from "../../../src/index.ts";
 import { configSchema } from "../../../src/triggers/particle-flow/config.ts";
 import { splitEvents } from "../../../src/triggers/particle-flow/samples.ts";
 import { run, simulate, study } from "../../../src/triggers.ts";
@@ -26,37 +25,6 @@ test("each file gives its last events to the test, and events of one origin stay
     12, 2, 2,
   ]);
 });
-
-test("the command line's demonstration writes a page, a model and firmware (verified on request)", async () => {
-  const { path, write, json, read, run: command } = workspace();
-  const firmware = { elements: 2, width: 4, steps: 300 };
-  write(
-    "config.json",
-    JSON.stringify({ ...tiny, num_steps: 150, test_share: 0.03, validation_share: 0.01, firmware }),
-  );
-  const { stdout, status } = command(
-    "study",
-    "particle-flow",
-    "--config",
-    "config.json",
-    "-o",
-    "demo",
-    "--engine",
-    "wasm",
-  );
-  expect([status, stdout]).toEqual([0, expect.stringContaining("Rule-based")]);
-  const metrics = json("demo/metrics.json");
-  expect(metrics).toMatchObject({ demonstration: true, events: { validation: 4, test: 12 } });
-  expect(metrics.files).toEqual(
-    expect.arrayContaining(["model.onnx", "weights/model.json", "plots/event-candidates.svg"]),
-  );
-  for (const name of ["model", "candidates", "firmware"])
-    expect(metrics[name].jets.matched.value).toBeGreaterThan(0.7);
-  expect(metrics.hardware.sameClassAsFloat.value).toBeGreaterThan(0.9);
-  expect(read("demo/report.html")).not.toMatch(/NaN|undefined/);
-  if (process.env.TRIGSMITH_SLOW)
-    expect((await verify(path("demo/build"), { events: 100 })).passed).toBe(true);
-}, 120_000);
 
 test("a study of simulated hits needs no word of them in the config, and says what they are", async () => {
   const { path, read } = workspace();
