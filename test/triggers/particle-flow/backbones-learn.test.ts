@@ -21,7 +21,7 @@ const options = {
     mlp_ratio: 1,
     stride: [2],
     enc_depths: [0, 1],
-    enc_channels: [6, 6],
+    enc_channels: [12, 12],
     enc_conv: [true, false],
     enc_attn: [false, true],
     enc_num_head: [1, 1],
