@@ -69,7 +69,12 @@ async function shareOfRightEvents(changes) {
   return found.filter((particles, at) => codes(particles) === codes(events[at].truth.targets)).length / 100;
 }
 
-const pairs = backboneNames.flatMap((name) => ["elementwise", "set"].map((mode) => [name, mode]));
+/** The quick run gives each backbone one of the two output modes. */
+const pairs = backboneNames.flatMap((name, at) =>
+  ["elementwise", "set"]
+    .filter((_, mode) => process.env.TRIGSMITH_SLOW || mode === at % 2)
+    .map((mode) => [name, mode]),
+);
 
 test.each(pairs)("%s learns what only neighbours tell, with %s output", async (conv_type, output_mode) => {
   expect(await shareOfRightEvents({ conv_type, output_mode })).toBeGreaterThan(0.9);
