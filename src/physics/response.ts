@@ -2,6 +2,7 @@
 
 import { Random } from "../tensor/random.ts";
 import { Moments } from "./moments.ts";
+import { proportionOfCounts } from "./proportion.ts";
 import type { Estimate } from "./scan.ts";
 
 /** For each event, its values, such as the response of each matched jet. */
@@ -75,10 +76,15 @@ export function widthRatio(sample: ByEvent, baseline: ByEvent): Estimate {
   return estimateFrom(resampledQuartiles(sample).map((own, round) => relativeWidth(own) / theirs[round]));
 }
 
-/** The sum of `parts` over that of `wholes`, which have one number for each event. */
+/**
+ * The sum of `parts` over that of `wholes`, which have one count for each event. Where the events do not scatter, as
+ * with a share of none or all, the error is the longer side of the counts' own interval.
+ */
 export function shareOfEvents(parts: readonly number[], wholes: readonly number[]): Estimate {
   const [part, whole] = [parts, wholes].map((counts) => counts.reduce((sum, count) => sum + count, 0));
   const value = part / whole;
-  const scatter = parts.reduce((sum, own, event) => sum + (own - value * wholes[event]) ** 2, 0);
-  return { value, error: Math.sqrt(scatter) / whole };
+  const scatter = parts.reduce((sum, own, event) => sum + (own * whole - part * wholes[event]) ** 2, 0);
+  if (scatter > 0 || whole === 0) return { value, error: Math.sqrt(scatter) / whole ** 2 };
+  const { low, high } = proportionOfCounts(part, whole);
+  return { value, error: Math.max(high - value, value - low) };
 }

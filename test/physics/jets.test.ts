@@ -121,3 +121,11 @@ test("errors are those of a Gaussian's quartiles, and copies within an event add
 test("a share of single entries has the binomial error", () => {
   expect(shareOfEvents([1, 0, 0, 0], [1, 1, 1, 1])).toEqual({ value: 0.25, error: Math.sqrt(0.75) / 4 });
 });
+
+test("a share of none or all, or of one event, has an error too", () => {
+  // At this efficiency, 10 trials all fail as often as a Gaussian is a standard deviation low.
+  const error = expect.closeTo(1 - 0.158655 ** (1 / 10), 4);
+  expect(shareOfEvents([0, 0], [3, 7])).toEqual({ value: 0, error });
+  expect(shareOfEvents([3, 7], [3, 7])).toEqual({ value: 1, error });
+  expect(shareOfEvents([3000], [10_000]).error).toBeCloseTo(Math.sqrt(0.21) / 100, 3);
+});
