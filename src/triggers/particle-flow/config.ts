@@ -3,16 +3,16 @@
 import { z } from "zod";
 import { count, real } from "../fields.ts";
 import { overlaid } from "../overlay.ts";
-import { attentionConfig, refuse } from "./backbones/config.ts";
+import { attentionConfig, refuse, requireHeads } from "./backbones/config.ts";
 import { datasets, readsHits } from "./classes.ts";
-import { elementwiseFields } from "./elementwise-config.ts";
+import { elementwiseFields, usualThreshold } from "./elementwise-config.ts";
 import { firmwareConfig } from "./firmware-config.ts";
 import { hitFeaturesConfig, hitSimulationConfig } from "./hits/config.ts";
 import { hasOwnWeights, lossFields } from "./kinematic-loss.ts";
 import { presetNames, presets } from "./presets.ts";
 import { hitOnlyOptions, setConfig } from "./set/config.ts";
 import { splitFields } from "./split-config.ts";
-import { checkStructure, structureFields } from "./structure-config.ts";
+import { checkStructure, sizesOf, structureFields } from "./structure-config.ts";
 
 function withDefault<Field extends z.ZodType>(
   field: z.ZodDefault<Field>,
@@ -124,6 +124,28 @@ function checkHitOptions(config: Config, context: z.RefinementCtx): void {
       refuse(context, ["set_decoder", option], reason);
 }
 
+function checkOutput(config: Config, context: z.RefinementCtx): void {
+  const { output_mode, set_decoder, presence_threshold } = config;
+  if (output_mode === "elementwise") {
+    if (set_decoder.presence_threshold !== usualThreshold)
+      refuse(
+        context,
+        ["set_decoder", "presence_threshold"],
+        'output_mode "elementwise" does not read it: use the presence_threshold outside this section',
+      );
+    return;
+  }
+  if (presence_threshold !== usualThreshold)
+    refuse(
+      context,
+      ["presence_threshold"],
+      'output_mode "set" does not read it: use set_decoder.presence_threshold',
+    );
+  const { embedding, layers } = sizesOf(config);
+  const width = config.learned_representation_mode === "concat" ? embedding * Math.max(1, layers) : embedding;
+  requireHeads(context, "set_decoder.num_heads", set_decoder.num_heads, "an embedding of", width);
+}
+
 function checkTraining(config: Config, context: z.RefinementCtx): void {
   for (const option of ["num_steps", "checkpoint"] as const)
     if (config.max_cpu_seconds !== null && config[option] !== null)
@@ -154,5 +176,9 @@ function spellOutPreset(given: unknown, context: z.RefinementCtx): unknown {
 
 export const configSchema: z.ZodType<Config> = z.preprocess(
   spellOutPreset,
-  fields.superRefine(checkStructure).superRefine(checkHitOptions).superRefine(checkTraining),
+  fields
+    .superRefine(checkStructure)
+    .superRefine(checkHitOptions)
+    .superRefine(checkOutput)
+    .superRefine(checkTraining),
 );

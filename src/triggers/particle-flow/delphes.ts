@@ -17,14 +17,21 @@ export type FlowBatch = Readonly<{ events: FlowEvent[]; progress: number }>;
 const measuredNames = ["type", "pt", "eta", "phi", "energy", "charge", "eta_calo", "phi_calo"].map(
   (name) => `element_${name}`,
 );
+/** They repeat a tower's energy, so no feature needs them. Where a file has them, they must still be sound. */
+const depositNames = ["element_ecal", "element_hcal"];
 const [makerName, carrierName] = ["element_particle", "particle_element"];
 const truthNames = [makerName, carrierName, ...particleColumns("particle")];
 const candidateNames = particleColumns("candidate");
 
 const eventsPerBatch = 128;
 const mostElements = 100_000;
-/** Beyond these, float32 overflows on the way to a particle. */
-const limits = { eta: 20, energyGeV: 1e7 };
+
+type Range = Readonly<{ least: number; most: number; remedy: string }>;
+
+/** Beyond these, float32 overflows on the way to a particle, or the value is in other units or stands for none. */
+const energies: Range = { least: 0, most: 1e7, remedy: "Give GeV, from 0 to 10 million." };
+const etas: Range = { least: -20, most: 20, remedy: "Give an eta within ±20." };
+const phis: Range = { least: -4 * Math.PI, most: 4 * Math.PI, remedy: "Give radians, within ±4π." };
 
 /** One event's lists. */
 class Lists {
@@ -56,10 +63,10 @@ class Lists {
   require(
     name: string,
     list: readonly number[],
-    isAllowed: (value: number) => boolean,
+    isAllowed: (value: number, at: number) => boolean,
     remedy: string,
   ): void {
-    const bad = list.findIndex((value) => !isAllowed(value));
+    const bad = list.findIndex((value, at) => !isAllowed(value, at));
     if (bad >= 0) this.refuse(name, `entry ${bad} (counting from 0) is ${list[bad]}`, remedy);
   }
 
@@ -69,11 +76,18 @@ class Lists {
   }
 
   #list(name: string): number[] {
-    const { values = [], offsets } = this.#columns.get(name) ?? {};
-    if (!offsets)
-      this.refuse(name, "it holds no lists", "Give one row for each event, with a list in this column.");
+    const { values = [], offsets, shape = [] } = this.#columns.get(name) ?? {};
+    // Events that are padded to one length may be stored as arrays.
+    if (shape.length !== (offsets ? 0 : 1))
+      this.refuse(
+        name,
+        "it holds no plain lists",
+        "Give one row for each event, with a list in this column.",
+      );
     const list: number[] = [];
-    for (let at = offsets[this.#row]; at < offsets[this.#row + 1]; at++) list.push(Number(values[at]));
+    const startOf = (row: number): number => (offsets ? offsets[row] : row * shape[0]);
+    for (let at = startOf(this.#row), end = startOf(this.#row + 1); at < end; at++)
+      list.push(Number(values[at]));
     this.require(
       name,
       list,
@@ -84,8 +98,11 @@ class Lists {
   }
 }
 
-function measurementsIn(lists: Lists): Measurement[] {
-  const [types, pt, eta, phi, energy, charge, etaCalo, phiCalo] = lists.parallel(measuredNames);
+function measurementsIn(lists: Lists, deposits: readonly string[]): Measurement[] {
+  const [types, pt, eta, phi, energy, charge, etaCalo, phiCalo] = lists.parallel([
+    ...measuredNames,
+    ...deposits,
+  ]);
   if (types.length > mostElements)
     lists.refuse(
       "element_type",
@@ -99,19 +116,13 @@ function measurementsIn(lists: Lists): Measurement[] {
     isType,
     "Give 1 for a track, 2 for an ECAL tower, 3 for an HCAL tower or 0 for padding.",
   );
-  for (const [name, list] of Object.entries({ element_pt: pt, element_energy: energy }))
-    lists.require(
-      name,
-      list,
-      (value) => value >= 0 && value <= limits.energyGeV,
-      `Give GeV, from 0 to ${limits.energyGeV}.`,
-    );
-  lists.require(
-    "element_eta",
-    eta,
-    (value) => Math.abs(value) <= limits.eta,
-    `Give an eta within ±${limits.eta}.`,
-  );
+  const requireWithin = ({ least, most, remedy }: Range, named: Readonly<Record<string, number[]>>): void => {
+    for (const [name, list] of Object.entries(named))
+      lists.require(name, list, (value, at) => types[at] === 0 || (value >= least && value <= most), remedy);
+  };
+  requireWithin(energies, { element_pt: pt, element_energy: energy });
+  requireWithin(etas, { element_eta: eta, element_eta_calo: etaCalo });
+  requireWithin(phis, { element_phi: phi, element_phi_calo: phiCalo });
   return types.map((type, at) => ({
     type,
     pt: pt[at],
@@ -177,7 +188,10 @@ function eventOf(
   names: readonly string[],
   mergeRadius: number,
 ): FlowEvent {
-  const measured = measurementsIn(lists);
+  const measured = measurementsIn(
+    lists,
+    depositNames.filter((name) => names.includes(name)),
+  );
   const order = [...measured.keys()]
     .filter((at) => measured[at].type !== 0)
     .sort((left, right) => compareElements(measured[left], measured[right]));
@@ -209,11 +223,13 @@ function idIn({ values, offsets }: Column, row: number, place: string): FlowEven
 }
 
 async function namesToRead(data: Paths, { withTruth, tree }: DelphesOptions): Promise<string[]> {
-  if (!withTruth) return ["event", ...measuredNames];
   const found = await inspect(listSampleFiles(data).files[0], { tree });
-  const hasCandidates =
-    found.kind === "events" && found.columns.some(({ name }) => name === candidateNames[0]);
-  return ["event", ...measuredNames, ...truthNames, ...(hasCandidates ? candidateNames : [])];
+  const has = (wanted: string): boolean =>
+    found.kind === "events" && found.columns.some(({ name }) => name.toLowerCase() === wanted);
+  const measured = ["event", ...measuredNames, ...depositNames.filter(has)];
+  return withTruth
+    ? [...measured, ...truthNames, ...(has(candidateNames[0]) ? candidateNames : [])]
+    : measured;
 }
 
 /** Without `withTruth`, only `event` and the measured `element_` columns are read. */

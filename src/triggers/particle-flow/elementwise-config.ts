@@ -15,6 +15,9 @@ const headModes = [
 ] as const;
 export type HeadMode = (typeof headModes)[number];
 
+/** Of P(present), in either output mode. */
+export const usualThreshold = 0.5;
+
 function mode(usual: HeadMode, quantity: string): z.ZodDefault<z.ZodType<HeadMode, HeadMode>> {
   return z.enum(headModes).default(usual).describe(`The element-wise head of ${quantity}.`);
 }
@@ -33,7 +36,7 @@ export const elementwiseFields = {
     .number()
     .gt(0)
     .lt(1)
-    .default(0.5)
+    .default(usualThreshold)
     .describe("An element gives a particle if P(present) is above this. Lower finds more, and more fakes."),
   jet_loss_weight: z
     .number()

@@ -1,6 +1,10 @@
 /** The columns of MLPF's files. Each is a list of rows for each event, and ends in the name of a collection. */
 
-export const collections = { tracks: ["track", "cluster"], hits: ["hit_tracker", "hit_calo"] } as const;
+export const collections = {
+  tracks: ["track", "cluster"],
+  hits: ["hit_tracker", "hit_calo"],
+  cms: ["cms"],
+} as const;
 
 const common = ["type", "pt", "eta", "sin_phi", "cos_phi", "energy"];
 
@@ -13,6 +17,20 @@ export const clusterNames = [
   ...common,
   ...["x", "y", "z", "iTheta", "energy_ecal", "energy_hcal", "energy_other", "num_hits"],
   ...["sigma_x", "sigma_y", "sigma_z"],
+];
+
+const numbered = (stem: string, count: number): string[] =>
+  Array.from({ length: count }, (_, at) => `${stem}${at + 1}`);
+
+/** MLPF keeps CMS's events in pickles, so the name of their collection is ours. */
+export const cmsNames = [
+  ...common,
+  ...["layer", "depth", "charge", "trajpoint", "eta_ecal", "phi_ecal", "eta_hcal", "phi_hcal"],
+  ...["muon_dt_hits", "muon_csc_hits", "muon_type", "px", "py", "pz", "deltap", "sigmadeltap"],
+  ...["gsf_electronseed_trkorecal", ...numbered("gsf_electronseed_dnn", 5)],
+  ...["num_hits", "cluster_flags", "corr_energy", "corr_energy_err", "vx", "vy", "vz"],
+  ...["pterror", "etaerror", "phierror", "lambd", "lambdaerror", "theta", "thetaerror", "time", "timeerror"],
+  ...[...numbered("etaerror", 4), ...numbered("phierror", 4), "sigma_x", "sigma_y", "sigma_z"],
 ];
 
 /** Of targets and of candidates. */

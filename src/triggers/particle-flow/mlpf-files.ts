@@ -1,10 +1,11 @@
-/** Events from files with MLPF's columns: tracks and clusters, or hits. See docs/flow-data.md. */
+/** Events from files with MLPF's columns: tracks and clusters, hits, or CMS's elements. See docs/flow-data.md. */
 
 import { type Column, InputError, type SampleBatch } from "../../index.ts";
-import { signedCode } from "./classes.ts";
+import { elementTypes, signedCode } from "./classes.ts";
 import { hitColumnNames, hitColumns, hitTypes, olderHitWidth, subdetectors } from "./hits/columns.ts";
 import {
   clusterNames,
+  cmsNames,
   collections,
   jetNames,
   originColumn,
@@ -33,6 +34,13 @@ const elementLayouts: Readonly<Record<string, RowLayout>> = {
   cluster: { noun: "cluster", names: clusterNames, widths: [clusterNames.length] },
   hit_tracker: hitLayout,
   hit_calo: hitLayout,
+  cms: { noun: "element", names: cmsNames, widths: [cmsNames.length] },
+};
+/** The columns of a `FlowEvent`'s elements, before any derived ones. */
+export const measuredWidths: Readonly<Record<MlpfKind, number>> = {
+  tracks: clusterNames.length,
+  hits: hitColumnNames.length,
+  cms: cmsNames.length,
 };
 const particleLayout = { noun: "particle", names: targetNames, widths: [targetNames.length, particleNumber] };
 const jetLayout = { noun: "jet", names: jetNames, widths: [jetNames.length] };
@@ -130,17 +138,19 @@ type Part = Readonly<{ name: string; matrix: Matrix; valid: readonly number[] }>
 
 function partOf(event: EventRow, name: string): Part {
   const matrix = event.matrix(`X_${name}`, elementLayouts[name]);
+  const types = name === "cms" ? elementTypes.cms : elementTypes.clic;
   const valid: number[] = [];
   for (let row = 0; row < matrix.count; row++) {
     const type = matrix.at(row, hitColumns.type);
-    if (type === 1 || type === 2) valid.push(row);
-    else if (type !== 0) matrix.refuse(`row ${row} has type ${type}`, "Give 1 or 2, or 0 for padding.");
+    if (types.includes(type)) valid.push(row);
+    else if (type !== 0)
+      matrix.refuse(`row ${row} has type ${type}`, `Give one of ${types.join(", ")}, or 0 to leave it out.`);
   }
   return { name, matrix, valid };
 }
 
 function elementsOf(parts: readonly Part[], kind: MlpfKind): Pick<FlowEvent, "count" | "elements" | "width"> {
-  const width = kind === "hits" ? hitColumnNames.length : clusterNames.length;
+  const width = measuredWidths[kind];
   const count = parts.reduce((sum, { valid }) => sum + valid.length, 0);
   const elements = new Float32Array(count * width);
   let start = 0;
@@ -207,10 +217,12 @@ function truthOf(event: EventRow, parts: readonly Part[]): Truth {
 }
 
 /** MLPF's rule-based candidates hang on tracks and clusters, also in a file that has hits. */
-const candidateColumns = collections.tracks.map((name) => `ycand_${name}`);
+function candidateColumns(kind: MlpfKind): string[] {
+  return collections[kind === "hits" ? "tracks" : kind].map((name) => `ycand_${name}`);
+}
 
-function candidatesOf(event: EventRow): Particle[] {
-  return candidateColumns.flatMap((name) => {
+function candidatesOf(event: EventRow, kind: MlpfKind): Particle[] {
+  return candidateColumns(kind).flatMap((name) => {
     const matrix = event.matrix(name, particleLayout);
     return Array.from({ length: matrix.count }, (_, row) => matrix.particleAt(row) ?? []).flat();
   });
@@ -219,7 +231,13 @@ function candidatesOf(event: EventRow): Particle[] {
 /** The columns to keep: those that are needed, and those of the others that the file `has`. */
 export function mlpfColumns(kind: MlpfKind, withTruth: boolean, has: (name: string) => boolean): string[] {
   const prefixes = withTruth ? ["X", "ytarget"] : ["X"];
-  const ofTruth = [candidateColumns, particleColumns("particle"), ["genjet"], ["genmet"], [originColumn]];
+  const ofTruth = [
+    candidateColumns(kind),
+    particleColumns("particle"),
+    ["genjet"],
+    ["genmet"],
+    [originColumn],
+  ];
   return [
     ...prefixes.flatMap((prefix) => collections[kind].map((name) => `${prefix}_${name}`)),
     ...[["event"], ...(withTruth ? ofTruth : [])].filter((group) => group.some(has)).flat(),
@@ -239,6 +257,6 @@ export function mlpfEvent(
     id: event.number("event") ?? batch.eventOf(row),
     ...elementsOf(parts, kind),
     truth: event.has(`ytarget_${parts[0].name}`) ? truthOf(event, parts) : undefined,
-    candidates: event.has(candidateColumns[0]) ? candidatesOf(event) : undefined,
+    candidates: event.has(candidateColumns(kind)[0]) ? candidatesOf(event, kind) : undefined,
   };
 }

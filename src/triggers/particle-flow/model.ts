@@ -127,6 +127,10 @@ export function createModel(
   return { config, layout, net, head, trainer, examples };
 }
 
+export function parametersOf({ net }: FlowModel): number {
+  return net.variables.reduce((sum, { isParameter, initial }) => sum + (isParameter ? initial.length : 0), 0);
+}
+
 /** The particles of each event. One without elements has none. */
 export async function reconstruct(model: FlowModel, events: readonly FlowEvent[]): Promise<Particle[][]> {
   const filled = events.filter(({ count }) => count > 0);

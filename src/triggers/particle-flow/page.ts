@@ -21,11 +21,12 @@ import {
   withError,
 } from "../../toolkit.ts";
 import type { StudyResult } from "../types.ts";
-import { jetDefinitions, readsHits } from "./classes.ts";
+import { jetDefinitions } from "./classes.ts";
 import type { Config } from "./config.ts";
 import { drawEvent } from "./display.ts";
 import type { Firmware } from "./firmware.ts";
 import { jetsOf, type Measured } from "./measure.ts";
+import { parametersOf } from "./model.ts";
 import { type Drawn, jetPlots, lossPlot, missingPtPlot } from "./plots.ts";
 import type { Sample } from "./samples.ts";
 import type { Trained } from "./training.ts";
@@ -61,7 +62,7 @@ function drawnOf(contenders: readonly Contender[]): (Contender & Drawn)[] {
   );
 }
 
-/** Resampling gives no error to a share of none or all, and only that of rounding to a perfect response. */
+/** Resampling gives no error to a single event, and only that of rounding to a perfect response. */
 function shown(estimate: Estimate | undefined, factor = 1): string {
   if (!estimate) return "-";
   const [value, error] = [factor * estimate.value, factor * estimate.error];
@@ -156,8 +157,8 @@ function displays({ sample: { test }, contenders, config }: Findings): Map<strin
 function firmwareSection({ firmware, config }: Findings): Content {
   if (!firmware)
     return (
-      readsHits(config.dataset) &&
-      section("Firmware", paragraphs(["There is none: it takes tracks and towers, not hits."], "note"))
+      config.firmware.languages.length > 0 &&
+      section("Firmware", paragraphs(["There is none: it takes neither hits nor CMS's elements."], "note"))
     );
   const { elements, width, bits } = config.firmware;
   return section(
@@ -167,13 +168,6 @@ function firmwareSection({ firmware, config }: Findings): Content {
       `A separate, small model takes a region of ${elements} elements at a time, of which an event has ${significant(firmware.regionsPerEvent)} on average. Elements exchange their energies with those that they overlap. A network of two layers of ${width}, with ${bits}-bit weights, then gives each a class and an energy.`,
       `The firmware gives ${inPercent(firmware.sameClass)} of elements the class that its float form does. Its figures above are from the bit-exact emulator. Area and latency are estimates, which leave out the forming of regions.`,
     ]),
-  );
-}
-
-function parametersOf({ model }: Trained): number {
-  return model.net.variables.reduce(
-    (sum, variable) => sum + (variable.isParameter ? variable.initial.length : 0),
-    0,
   );
 }
 
@@ -196,7 +190,7 @@ function metricsOf({ config, sample, trained, contenders, firmware }: Findings):
       regionsPerEvent: firmware.regionsPerEvent,
       sameClassAsFloat: firmware.sameClass,
     },
-    training: { parameters: parametersOf(trained), steps, history },
+    training: { parameters: parametersOf(trained.model), steps, history },
   };
 }
 
@@ -224,7 +218,7 @@ export function describeStudy(findings: Findings): Omit<StudyResult, "sample"> {
     missingPt: "The response is the ratio to the true missing pT, where that is above 5 GeV.",
     particles:
       "Particles are matched one to one, whatever their class, within ΔR 0.1 and 50% in pT. A fake has no match. F1 uses MLPF's matching, in which distant fakes can displace good pairs. True particles that left no element count against every reconstruction.",
-    training: `The ${config.conv_type} backbone with ${config.output_mode} output has ${counted(parametersOf(trained), "parameter")}, and was trained for ${counted(trained.steps, "step")}. It is in weights/ and model.onnx.`,
+    training: `The ${config.conv_type} backbone with ${config.output_mode} output has ${counted(parametersOf(trained.model), "parameter")}, and was trained for ${counted(trained.steps, "step")}. It is in weights/ and model.onnx.`,
   };
   const note = (name: keyof typeof notes): Content => paragraphs([notes[name]], "note");
   return {

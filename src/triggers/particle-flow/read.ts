@@ -1,4 +1,4 @@
-/** Reads events in any of the three layouts, which it knows by their columns. See docs/flow-data.md. */
+/** Reads events in any of the four layouts, which it knows by their columns. See docs/flow-data.md. */
 
 import { type EventOptions, InputError, inspect, openSample, type Paths } from "../../index.ts";
 import { listSampleFiles, recipeOf } from "../../toolkit.ts";
@@ -8,8 +8,8 @@ import { type DelphesOptions, type FlowBatch, readDelphes } from "./delphes.ts";
 import { delphesFeatureNames } from "./delphes-features.ts";
 import { olderHitWidth } from "./hits/columns.ts";
 import { withHitFeatures } from "./hits/features.ts";
-import { clusterNames, collections, simulationLabel } from "./mlpf-columns.ts";
-import { type MlpfKind, mlpfColumns, mlpfEvent } from "./mlpf-files.ts";
+import { collections, simulationLabel } from "./mlpf-columns.ts";
+import { type MlpfKind, measuredWidths, mlpfColumns, mlpfEvent } from "./mlpf-files.ts";
 import type { FlowEvent } from "./types.ts";
 
 type FileKind = "delphes" | MlpfKind;
@@ -30,6 +30,7 @@ const kindNames: Readonly<Record<FileKind, string>> = {
   delphes: "tracks and towers (element_ columns)",
   tracks: "MLPF's tracks and clusters (X_track, X_cluster)",
   hits: "hits (X_hit_tracker, X_hit_calo)",
+  cms: "CMS's elements (X_cms)",
 };
 const elementsPerBatch = 2 ** 16;
 const eventsPerBatch = 512;
@@ -43,7 +44,7 @@ export async function surveyFiles(data: Paths, { tree }: EventOptions): Promise<
     ...found.unreadable.map(({ name }) => [name.toLowerCase(), 0] as const),
     ...found.columns.map(({ name, shape }) => [name.toLowerCase(), shape.at(-1) ?? 0] as const),
   ]);
-  const kinds = (["tracks", "hits"] as const).filter((kind) =>
+  const kinds = (["tracks", "hits", "cms"] as const).filter((kind) =>
     collections[kind].some((name) => widths.has(`x_${name}`)),
   );
   // A features file may give the element_ columns, so their absence is left for that reader to report.
@@ -64,11 +65,13 @@ function needsSurfaces({ hit_feature_engineering: { enabled, tracker_neighborhoo
 }
 
 function datasetFor({ kinds, isSimpleSimulation }: Survey, dataset: Dataset): Dataset {
-  if (kinds.some((kind) => kind !== "hits") || (dataset !== "clic" && dataset !== "cld")) return dataset;
+  if (dataset !== "clic" && dataset !== "cld") return dataset;
+  if (kinds.includes("cms")) return "cms";
+  if (kinds.some((kind) => kind !== "hits")) return dataset;
   return isSimpleSimulation ? "cld_hits" : `${dataset}_hits`;
 }
 
-/** What the files settle for a model that is trained on them: that there are only hits, or that they name no surface. */
+/** What the files settle for a model that is trained on them: that they are CMS's, have only hits, or name no surface. */
 export function fittedToFiles(config: Config, surveys: readonly Survey[]): Config {
   const [dataset, features] = [datasetFor(surveys[0], config.dataset), config.hit_feature_engineering];
   const lacksSurfaces = readsHits(dataset) && !needsSurfaces(config) && surveys.some(hasOlderHits);
@@ -81,7 +84,7 @@ export function fittedToFiles(config: Config, surveys: readonly Survey[]): Confi
 
 function trainedKind(width: number): FileKind {
   if (width === delphesFeatureNames.length) return "delphes";
-  return width === clusterNames.length ? "tracks" : "hits";
+  return (["tracks", "cms"] as const).find((kind) => measuredWidths[kind] === width) ?? "hits";
 }
 
 function chooseKind(
@@ -99,14 +102,16 @@ function chooseKind(
       'Train on such a file with "trigsmith study particle-flow --data FILE -o DIR", and run with --from DIR.',
     );
   }
-  const kind = kinds.find((each) => (each === "hits") === readsHits(dataset));
+  const kind = kinds.find((each) =>
+    each === "cms" ? dataset === "cms" : (each === "hits") === readsHits(dataset),
+  );
   if (kind) return kind;
   throw new InputError(
     path,
     `${held}, but the config's dataset is "${dataset}"`,
     readsHits(dataset)
       ? 'Choose a dataset without hits, or make simple hits with "trigsmith simulate particle-flow".'
-      : 'Set dataset to "cld_hits" or "clic_hits".',
+      : `Set dataset to ${kinds.includes("cms") ? '"cms"' : '"cld_hits" or "clic_hits"'}.`,
   );
 }
 

@@ -67,10 +67,16 @@ function withThresholds(stored: Config, given: Config): Config {
   };
 }
 
-function warnOfUnused(used: Partial<Config>, given: Partial<Config>): string[] {
-  // A study settles the dataset from its files.
+function warnOfUnused(stored: Config, config: Config): string[] {
+  // A study settles these from its files.
+  const { surfaces } = stored.hit_feature_engineering;
+  const settled = {
+    dataset: stored.dataset,
+    hit_feature_engineering: { ...config.hit_feature_engineering, surfaces },
+  };
+  const [used, given] = [recipeIn(stored), recipeIn({ ...config, ...settled })];
   const keys = (Object.keys({ ...used, ...given }) as (keyof Config)[]).filter(
-    (key) => key !== "dataset" && !isDeepStrictEqual(used[key], given[key]),
+    (key) => !isDeepStrictEqual(used[key], given[key]),
   );
   return keys.length > 0
     ? [
@@ -101,9 +107,6 @@ export async function run(request: RunRequest<Config>): Promise<Outcome> {
   const { isSimpleSimulation } = await surveyFiles(data, options);
   return {
     counts,
-    warnings: [
-      ...(isSimpleSimulation ? [simpleSimulationNote] : []),
-      ...warnOfUnused(recipeIn(model.config), recipeIn(config)),
-    ],
+    warnings: [...(isSimpleSimulation ? [simpleSimulationNote] : []), ...warnOfUnused(model.config, config)],
   };
 }

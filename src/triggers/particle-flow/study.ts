@@ -1,42 +1,44 @@
 /** Trains a model, judges it on test events beside the rule-based candidates, and compiles the small firmware model. */
 
 import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { type BuildReport, compile } from "../../index.ts";
 import { counted, listSampleFiles, writeFileAtomically } from "../../toolkit.ts";
 import type { StudyRequest, StudyResult } from "../types.ts";
 import { classCodes, classNames, classOf, jetDefinitions, readsHits } from "./classes.ts";
-import type { Config } from "./config.ts";
+import { type Config, configSchema } from "./config.ts";
+import { demonstrationLimit } from "./demonstration.ts";
 import { type Firmware, studyFirmware } from "./firmware.ts";
 import { simpleSimulationNote } from "./hits/simulate.ts";
 import { jetWidthRatio, measureFlow } from "./measure.ts";
+import { cmsNames } from "./mlpf-columns.ts";
 import { type FlowModel, reconstruct } from "./model.ts";
 import { type Contender, describeStudy } from "./page.ts";
 import { fittedToFiles, surveyFiles } from "./read.ts";
 import { readSample, type Sample } from "./samples.ts";
 import { trainModel } from "./training.ts";
 import type { FlowEvent, Particle } from "./types.ts";
-import { writeModel } from "./weights.ts";
+import { idleSections, writeModel } from "./weights.ts";
 
 type Request = StudyRequest<Config>;
 type Reconstruction = Pick<Contender, "name" | "title" | "particles">;
 
-const demonstrationSeconds = 20;
-/** Beyond these, a demonstration goes by the clock. An event has ten times as many hits as tracks and towers. */
-const demonstrationSizes = { elements: { steps: 1000, batch: 16 }, hits: { steps: 100, batch: 2 } };
 const atOnce = { elements: 2 ** 14, events: 256 };
 
-/** The firmware's regions are made of tracks and towers. */
-function hasFirmware({ firmware, dataset }: Config): boolean {
-  return firmware.languages.length > 0 && !readsHits(dataset);
+/** The firmware's regions are made of tracks with towers or clusters. */
+function hasFirmware({ firmware, dataset }: Config, [{ width }]: readonly FlowEvent[]): boolean {
+  return firmware.languages.length > 0 && !readsHits(dataset) && width !== cmsNames.length;
 }
 
-/** A recipe that is meant for a large sample gets a few seconds. */
-function demonstrationLimit(config: Config, events: number): Partial<Config> | undefined {
-  const steps = config.num_steps ?? config.num_epochs * Math.ceil(events / config.batch_size);
-  const most = demonstrationSizes[readsHits(config.dataset) ? "hits" : "elements"];
-  if (config.max_cpu_seconds !== null || steps <= most.steps) return undefined;
-  const batch_size = Math.min(config.batch_size, most.batch);
-  return { max_cpu_seconds: demonstrationSeconds, num_steps: null, checkpoint: null, batch_size };
+/** A section that was filled in, but that neither conv_type nor output_mode chooses, is likely an oversight. */
+function idleWarnings(config: Config): string[] {
+  const usual = configSchema.parse({});
+  return idleSections(config)
+    .filter((name) => !isDeepStrictEqual(config[name], usual[name]))
+    .map((name) => {
+      const choice = name === "set_decoder" ? "output_mode" : "conv_type";
+      return `The config's ${name} section had no effect, since ${choice} is "${config[choice]}".`;
+    });
 }
 
 async function reconstructAll(
@@ -121,9 +123,9 @@ export async function study(given: Request): Promise<StudyResult> {
   const sample = await readSample(request);
   const { training, validation, test } = sample;
   // The short job goes first, so that a fault in it costs no long training.
-  const firmware = hasFirmware(config) ? await studyFirmware(training, test, request) : undefined;
+  const firmware = hasFirmware(config, training) ? await studyFirmware(training, test, request) : undefined;
   const report = firmware && (await compileFirmware(firmware, request));
-  const limit = data === undefined ? demonstrationLimit(config, training.length) : undefined;
+  const limit = data === undefined ? demonstrationLimit(config, training) : undefined;
   const trained = await trainModel({ ...config, ...limit }, training, { ...options, seed, validation });
   const { model } = trained;
   let particles: Particle[][];
@@ -148,8 +150,11 @@ export async function study(given: Request): Promise<StudyResult> {
     warnings: [
       ...(sample.isSimpleSimulation ? [simpleSimulationNote] : []),
       ...(limit
-        ? [`The demonstration trained for ${demonstrationSeconds} CPU seconds, and not to the config's end.`]
+        ? [
+            `The demonstration cut the training to ${counted(limit.num_steps, "step")} of ${counted(limit.batch_size, "event")}.`,
+          ]
         : []),
+      ...idleWarnings(config),
       ...sample.warnings,
       ...trained.warnings,
       ...(firmware?.warnings ?? []),

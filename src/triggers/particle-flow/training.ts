@@ -94,12 +94,16 @@ function inOrder(model: FlowModel, events: readonly FlowEvent[]): Batches | unde
 type Course = Readonly<{ events: readonly FlowEvent[]; validation: Batches | undefined }> &
   Pick<TrainingOptions, "onProgress">;
 
+export function stepsOf({ num_steps, num_epochs, batch_size }: Config, events: number): number {
+  return num_steps ?? num_epochs * Math.ceil(events / batch_size);
+}
+
 async function trainForSteps(
   model: FlowModel,
   { events, validation, onProgress }: Course,
 ): Promise<readonly Epoch[]> {
-  const { num_steps, num_epochs, batch_size, checkpoint, augment, merge_radius } = model.config;
-  const steps = num_steps ?? num_epochs * Math.ceil(events.length / batch_size);
+  const { batch_size, checkpoint, augment, merge_radius } = model.config;
+  const steps = stepsOf(model.config, events.length);
   const length = Math.ceil(steps / mostRounds);
   // The total loss jumps when the calibration ends, so it cannot rank rounds on either side of that.
   const isComparable = model.config.loss_weighting === "fixed" || length >= model.config.calibration_steps;

@@ -35,14 +35,15 @@ export function shippedFolder(): string {
   return shippedFile("weights", "particle-flow");
 }
 
+/** The sections of the backbones and the output that were not chosen. */
+export function idleSections({ conv_type, output_mode }: Config): (keyof Config)[] {
+  const backbones = backboneNames.filter((name) => name !== conv_type);
+  return output_mode === "set" ? backbones : [...backbones, "set_decoder"];
+}
+
 /** Leaves out the sections that have no part in this model. */
 export function recipeIn(config: Config): Partial<Config> {
-  const unused = [
-    "simulation",
-    "firmware",
-    ...backboneNames.filter((name) => name !== config.conv_type),
-    ...(config.output_mode === "set" ? [] : ["set_decoder"]),
-  ];
+  const unused = ["simulation", "firmware", ...idleSections(config)];
   return Object.fromEntries(Object.entries(config).filter(([key]) => !unused.includes(key)));
 }
 

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { Random, readColumns } from "../../../src/index.ts";
+import { createEventWriter, Random, readColumns } from "../../../src/index.ts";
 import { shippedFile } from "../../../src/toolkit.ts";
 import { jetWidthRatio, measureFlow, type Particle } from "../../../src/triggers/particle-flow/index.ts";
 import { run } from "../../../src/triggers.ts";
@@ -98,18 +98,50 @@ test.each([
     (list: number[]) => list.with(0, Infinity),
     'column "element_pt": entry 0 (counting from 0) is Infinity',
   ],
+  [
+    "element_hcal",
+    (list: number[]) => list.with(1, Number.NaN),
+    '"element_hcal": entry 1 (counting from 0) is NaN',
+  ],
+  ["element_eta_calo", (list: number[]) => list.with(0, -999), "Give an eta within"],
+  ["element_phi", (list: number[]) => list.with(0, 90), "Give radians"],
   ["element_energy", (list: number[]) => list.with(0, -1), "Give GeV"],
   ["element_type", (list: number[]) => list.with(0, 4), "Give 1 for a track"],
   ["element_phi", (list: number[]) => list.slice(1), "Give lists of one length"],
 ])("a bad %s is named, and nothing is written", async (column, change, message) => {
   const { path } = workspace();
+  const [first, second] = lists.map((event) => ({ ...event, element_hcal: event.element_energy }));
   const data = await writeLists(
     path("a.parquet"),
-    [lists[0], { ...lists[1], [column]: change(lists[1][column]) }],
+    [first, { ...second, [column]: change(second[column]) }],
     [40n, 41n],
   );
   await expect(run(name, data, path("out.csv"), wasm)).rejects.toThrow(message);
   expect(existsSync(path("out.csv"))).toBe(false);
+});
+
+test("events that are padded to arrays of one length read as their lists do", async () => {
+  const { path } = workspace();
+  const kept = ["event", ...measuredNames].map((name) => ({
+    name,
+    type: "float32",
+    shape: name === "event" ? [] : [400],
+  }));
+  const padded = (name) =>
+    lists.flatMap((event) =>
+      Array.from({ length: 400 }, (_, at) => event[name][at] ?? (name === "element_type" ? 0 : -999)),
+    );
+  const writer = await createEventWriter(path("arrays.parquet"), [], { kept });
+  const columns = kept.map(({ name, shape }) => ({
+    shape,
+    values: Float32Array.from(name === "event" ? [0, 1, 2] : padded(name)),
+  }));
+  writer.write({ events: 3, tensors: [], kept: columns });
+  writer.finish();
+  const elementsIn = async (file) => (await readEvents(file, {}, false)).map(({ elements }) => elements);
+  expect(await elementsIn(path("arrays.parquet"))).toEqual(
+    await elementsIn(await writeLists(path("lists.parquet"), lists)),
+  );
 });
 
 test("the default config is the shipped model's recipe", async () => {

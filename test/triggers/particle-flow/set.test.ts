@@ -84,12 +84,25 @@ describe.each(Object.entries(variants))("with %s", (_, options) => {
           pt: expect.closeTo(Math.exp(pt), 2),
           eta: expect.closeTo(eta, 3),
           phi: expect.closeTo(Math.atan2(sine, cosine), 3),
-          energy: expect.closeTo(Math.exp(energy), 2),
+          energy: expect.closeTo(Math.max(Math.exp(energy), Math.exp(pt) * Math.cosh(eta)), 2),
         })),
     );
     expect(wanted.flat().length).toBeGreaterThan(0);
     expect(head.particles(outputs, events)).toEqual(wanted);
   });
+
+  test.runIf(config.use_aggregate_anchors)(
+    "an HCAL tower counts as the calorimeter's, like an ECAL one",
+    async () => {
+      const inHcal = events.map((event) => ({
+        ...event,
+        elements: event.elements.map((value, at) => (at % 15 === 0 && value === 2 ? 3 : value)),
+      }));
+      expect(await trainer.predict(batchOf(inHcal, false))).toEqual(
+        await trainer.predict(batchOf(events, false)),
+      );
+    },
+  );
 
   test("each loss term equals a plain calculation, matched by brute force", async () => {
     const {

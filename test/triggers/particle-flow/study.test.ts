@@ -1,6 +1,8 @@
 import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
+import { createEventWriter } from "../../../src/index.ts";
 import { configSchema } from "../../../src/triggers/particle-flow/config.ts";
+import { demonstrationLimit } from "../../../src/triggers/particle-flow/demonstration.ts";
 import { splitEvents } from "../../../src/triggers/particle-flow/samples.ts";
 import { run, simulate, study } from "../../../src/triggers.ts";
 import { inPackage, workspace } from "../../support/command.ts";
@@ -45,6 +47,45 @@ test("a study of simulated hits needs no word of them in the config, and says wh
     run("particle-flow", fixture("mlpf-nan"), path("out.csv"), { from: path("hits") }),
   ).rejects.toThrow("the model was trained on hits");
 }, 120_000);
+
+test("the CMS preset trains on CMS's 55 columns, where an electron's own track gives its sign", async () => {
+  const { path, read } = workspace();
+  const padded = (width, ...values) => [...values, ...Array(width - values.length).fill(0)];
+  // A negative electron track and a forward hadronic deposit, in each of 8 events.
+  const elements = [padded(55, 6, 20, 1, 0, 1, 31, 0, 0, -1), padded(55, 9, 5, 4, 1, 0, 137)];
+  const particles = [padded(14, 11, -1, 20, 1, 0, 1, 31), padded(14, 1, 0, 5, 4, 1, 0, 137)];
+  const kept = Object.entries({ X_cms: elements, ytarget_cms: particles, ycand_cms: particles }).map(
+    ([name, rows]) => ({
+      name,
+      type: "float32",
+      shape: [2, rows[0].length],
+      values: Float32Array.from(Array(8).fill(rows).flat(2)),
+    }),
+  );
+  const data = path("cms.parquet");
+  const writer = await createEventWriter(data, [], { kept });
+  writer.write({ events: 8, tensors: [], kept });
+  writer.finish();
+  const heads = Object.fromEntries(
+    ["pt", "eta", "sin_phi", "cos_phi", "energy"].map((name) => [`${name}_mode`, "none"]),
+  );
+  const config = { ...tiny, ...heads, preset: "pyg-cms-v1", num_steps: 40, lr: 0.03, hept: { num_convs: 1 } };
+  const { metrics, warnings } = await study("particle-flow", path("cms"), { data, config, engine: "wasm" });
+  expect(metrics).toMatchObject({ dataset: "cms", candidates: { jets: { references: 2, entries: 2 } } });
+  expect(warnings).toEqual([`The config's hept section had no effect, since conv_type is "attention".`]);
+  await run("particle-flow", data, path("out.csv"), { from: path("cms"), engine: "wasm" });
+  expect(read("out.csv")).toMatch(/^event.*\n0,11,20,1,0,.*\n0,1,5,4,/);
+});
+
+test("a demonstration cuts a long recipe by counts, and not by the clock", () => {
+  const eventsOf = (count) =>
+    Array(100).fill({ count, width: 6, elements: new Float32Array(6 * count).fill(1) });
+  const limitOf = (config, count) => demonstrationLimit(configSchema.parse(config), eventsOf(count));
+  expect(limitOf({}, 100)).toBeUndefined();
+  expect(limitOf({ ...tiny, num_steps: 1e5 }, 100)).toMatchObject({ num_steps: 1000, batch_size: 4 });
+  const [small, large] = [2000, 4000].map((count) => limitOf({ dataset: "cld_hits" }, count));
+  expect([small.batch_size, Math.ceil(small.num_steps / 2)]).toEqual([2, large.num_steps]);
+});
 
 test("a sample that leaves no event to test on is refused", async () => {
   const studied = study("particle-flow", workspace().path("few"), { data: fixture("mlpf") });

@@ -34,6 +34,12 @@ describe("the config", () => {
       },
       "set_decoder.tracker_momentum_readout: it needs hits",
     ],
+    [{ output_mode: "set", presence_threshold: 0.9 }, "use set_decoder.presence_threshold"],
+    [{ set_decoder: { presence_threshold: 0.9 } }, "outside this section"],
+    [
+      { output_mode: "set", set_decoder: { num_heads: 3 } },
+      "set_decoder.num_heads: 3 heads cannot share an embedding of 64",
+    ],
     [{ preset: "pyg-atlas-v1" }, "pyg-cms-v1"],
     [{ pt_mod: "direct" }, "pt_mode"],
   ])("refuses %j", (config, message) => {

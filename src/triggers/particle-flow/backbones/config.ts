@@ -34,7 +34,7 @@ export function refuse(context: z.RefinementCtx, path: (string | number)[], mess
   context.addIssue({ code: "custom", path, message });
 }
 
-function requireHeads(
+export function requireHeads(
   context: z.RefinementCtx,
   field: string,
   heads: number,
@@ -42,7 +42,11 @@ function requireHeads(
   size: number,
 ): void {
   if (size % heads !== 0)
-    refuse(context, [field], `${heads} heads cannot share ${whole} ${size} evenly: choose a divisor`);
+    refuse(
+      context,
+      field.split("."),
+      `${heads} heads cannot share ${whole} ${size} evenly: choose a divisor`,
+    );
 }
 
 export const attentionConfig = z.strictObject({

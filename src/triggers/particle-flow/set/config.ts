@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { count, real, weight } from "../../fields.ts";
+import { usualThreshold } from "../elementwise-config.ts";
 
 const positive = (usual: number): z.ZodDefault<z.ZodNumber> => z.number().positive().default(usual);
 const off = z.boolean().default(false);
@@ -27,7 +28,12 @@ const decoderFields = {
     .describe("Whether a slot sees the whole event, or only nearby sectors in phi"),
   num_sectors: count(32, 1, 4096, "Sectors in phi"),
   sector_neighbors: count(1, 0, 16, "Sectors of elements seen on each side"),
-  presence_threshold: z.number().gt(0).lt(1).default(0.5).describe("The least P(present) of a particle"),
+  presence_threshold: z
+    .number()
+    .gt(0)
+    .lt(1)
+    .default(usualThreshold)
+    .describe("The least P(present) of a particle"),
 };
 
 const queryFields = {

@@ -7,7 +7,6 @@ import { scoped } from "../blocks.ts";
 import { classCodes, type Dataset, isCharged, readsHits, signedCode } from "../classes.ts";
 import { chargeOf } from "../columns.ts";
 import { joinKinematics, kinematicNames, type LossConfig } from "../kinematic-loss.ts";
-import { channelsOf } from "../tensors.ts";
 import type { Elements, Embeddings, FlowEvent, Head, Particle } from "../types.ts";
 import type { SetConfig } from "./config.ts";
 import { decode } from "./decoder.ts";
@@ -32,7 +31,9 @@ function particleIn(outputs: Outputs, event: FlowEvent, slot: number, config: Se
   const seed = outputs.slot_seed?.[slot] ?? -1;
   const charge = isCharged(code) && seed >= 0 ? chargeOf(event, seed) : 0;
   const [logPt, eta, sine, cosine, logEnergy] = row("slot_kinematics", kinematicNames.length);
-  const [pt, phi, energy] = [Math.exp(logPt), Math.atan2(sine, cosine), Math.exp(logEnergy)];
+  const [pt, phi] = [Math.exp(logPt), Math.atan2(sine, cosine)];
+  // E has a head of its own, and below the momentum it would give an imaginary mass.
+  const energy = Math.max(Math.exp(logEnergy), pt * Math.cosh(eta));
   if (Number.isFinite(present - absent + code + pt + eta + phi + energy))
     return [{ pid: signedCode(code, charge), charge, pt, eta, phi, energy }];
   throw new InputError(
@@ -48,20 +49,12 @@ function createScene(
   { identity, kinematics }: Embeddings,
   config: SetHeadConfig,
 ): Scene {
-  const { num_heads: heads, num_slots: count } = config.set_decoder;
-  const width = channelsOf(net, identity);
-  if (width % heads !== 0)
-    throw new InputError(
-      "set_decoder.num_heads",
-      `${heads} heads cannot share an embedding of ${width}`,
-      `Give a divisor of ${width}.`,
-    );
   return {
     elements,
     areHits: readsHits(config.dataset),
     measured: measure(net, elements),
     memory: identity === kinematics ? identity : net.affine(net.add(identity, kinematics), 0.5),
-    slots: net.rows("slots", { count }),
+    slots: net.rows("slots", { count: config.set_decoder.num_slots }),
   };
 }
 

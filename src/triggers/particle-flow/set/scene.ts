@@ -1,5 +1,6 @@
 import type { Network, Rows } from "../../../train.ts";
-import { angleOf, column, equals } from "../tensors.ts";
+import { electronTrackType, trackType } from "../columns.ts";
+import { angleOf, column, equals, not } from "../tensors.ts";
 import { type Elements, elementColumns } from "../types.ts";
 
 export type Direction = Readonly<{ eta: number; phi: number }>;
@@ -22,10 +23,11 @@ export const etaLimit = 10;
 export function measure(net: Network, { raw }: Elements): Measured {
   const read = (name: keyof typeof elementColumns): number => column(net, raw, elementColumns[name]);
   const type = read("type");
+  const isTracker = equals(net, type, trackType);
   return {
     type,
-    isTracker: equals(net, type, 1),
-    isCalorimeter: equals(net, type, 2),
+    isTracker,
+    isCalorimeter: not(net, net.add(isTracker, equals(net, type, electronTrackType))),
     pt: net.apply("abs", read("pt")),
     energy: net.apply("abs", read("energy")),
     eta: net.clip(read("eta"), -etaLimit, etaLimit),
