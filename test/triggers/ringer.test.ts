@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { expect, test } from "vitest";
-import { calorimeter, ringer, run, study } from "../../src/triggers.ts";
+import { calorimeter, defaultConfig, ringer, run, study } from "../../src/triggers.ts";
 import { csv, workspace } from "../support/command.ts";
 import {
   type Cell,
@@ -124,6 +124,16 @@ test.each([
     run("ringer", await writeParquet(path("in.parquet"), columns), path("out.csv"), { config }),
   ).rejects.toThrow(message);
   expect(existsSync(path("out.csv"))).toBe(false);
+});
+
+test("one odd region alone in a file's last batch is no mistake of units", async () => {
+  const withCell = (energy) => ({ eta: 0, phi: 0, etGeV: 6, cells: [[2, 0, 0, energy]] });
+  const columns = columnsOf([...new Array(2 ** 16).fill(withCell(5)), withCell(1500)]);
+  const file = await writeParquet(workspace().path("in.parquet"), columns);
+  const counts = [];
+  const sample = await calorimeter.openRegions(file, await defaultConfig("ringer"));
+  for await (const batch of sample.batches()) counts.push(batch.regions.count);
+  expect(counts.at(-1)).toBe(1);
 });
 
 test("retraining on other names, MeV, total energies, another geometry and separate files reaches run and verify", async () => {

@@ -10,6 +10,7 @@ const [maxEta, maxPhi] = [10, 2 * Math.PI + 0.5];
 /** A region's hottest deposit is within these factors of its ET, unless one of them is in the wrong unit. */
 const plausibleShare = { least: 1 / 300, most: 30 };
 const leastPlausibleEtGeV = 0.5;
+export const regionsToJudge = 200;
 
 export function cellColumnsOf({ columns }: RegionConfig): string[] {
   return [columns.cellLayer, columns.cellEta, columns.cellPhi, columns.cellEnergy];
@@ -120,7 +121,7 @@ function hottestOf({ count, cells, sumsGeV }: Regions, row: number): number {
 
 /** Any one region may be odd, so only a clear majority of the first ones shows a mistake of units. */
 export function checkUnits(regions: Regions, place: string, { columns, unit }: RegionConfig): void {
-  const filled = Array.from(regions.etGeV.subarray(0, 200), (et, row) => [
+  const filled = Array.from(regions.etGeV.subarray(0, regionsToJudge), (et, row) => [
     et,
     hottestOf(regions, row),
   ]).filter(([et, hottest]) => et > 0 && hottest > 0);

@@ -11,7 +11,7 @@ import {
 } from "../../index.ts";
 import { type Notice, openEvents, type Shard, sampleNotices, sampleWarnings } from "../../toolkit.ts";
 import type { RegionConfig } from "./config.ts";
-import { cellColumnsOf, checkUnits, toRegions } from "./convert.ts";
+import { cellColumnsOf, checkUnits, regionsToJudge, toRegions } from "./convert.ts";
 import type { Regions } from "./regions.ts";
 
 export type ReadOptions = EventOptions &
@@ -92,11 +92,14 @@ export async function openRegions(
   const keptAt = asked.map(({ name }) => sample.kept.findIndex((spec) => spec.name === name));
 
   const soundFiles = new Set<number>();
+  let lastFile: number | undefined;
 
-  /** A shard's batch may be too short to judge by, so a doubt is settled on its whole file. */
+  /** A short batch, as at a file's end, is no ground for doubt. A shard may have no other, so it asks the whole file. */
   async function checkFile(regions: Regions, { source, placeOf }: SampleBatch): Promise<void> {
+    if (soundFiles.has(source.file) || (source.file === lastFile && regions.count < regionsToJudge)) return;
+    lastFile = source.file;
     try {
-      if (!soundFiles.has(source.file)) checkUnits(regions, placeOf(0), config);
+      checkUnits(regions, placeOf(0), config);
     } catch (error) {
       if (!shard) throw error;
       const whole = await openRegions(sample.files[source.file], config, { ...options, shard: undefined });

@@ -1,6 +1,7 @@
 /** The events with truth that a study can read: hit tables as `simulate` writes them, or muons in flat slabs. */
 
 import { type Column, InputError, inspect, openSample, type Paths } from "../../index.ts";
+import { repeatWarnings } from "../../toolkit.ts";
 import type { SharedOptions } from "../types.ts";
 import {
   barrel,
@@ -20,6 +21,7 @@ export type TruthSample = Readonly<{
   name: string;
   detector: Detector;
   events: Iterable<TruthEvent> | AsyncIterable<TruthEvent>;
+  warnings?: readonly string[];
 }>;
 
 const lightCmPerNs = 29.98;
@@ -120,13 +122,14 @@ async function* tableEvents(data: Paths, options: SharedOptions): AsyncIterable<
 }
 
 export async function openTruthSample(data: Paths, options: SharedOptions): Promise<TruthSample> {
-  const { files } = await openSample(data, { inputs: [], tree: options.tree });
+  const { files, repeated } = await openSample(data, { inputs: [], tree: options.tree });
   const first = await inspect(files[0], { tree: options.tree });
   const has = (wanted: string): boolean =>
     first.kind === "events" && first.columns.some(({ name }) => name.toLowerCase() === wanted);
   const name = files[0].replace(/^.*[\\/]/, "") + (files.length > 1 ? ` and ${files.length - 1} more` : "");
-  if (has("digi_wire")) return { name, detector: slabs, events: slabEvents(data, options) };
-  if (has("pdg")) return { name, detector: barrel, events: tableEvents(data, options) };
+  const warnings = repeatWarnings(repeated);
+  if (has("digi_wire")) return { name, warnings, detector: slabs, events: slabEvents(data, options) };
+  if (has("pdg")) return { name, warnings, detector: barrel, events: tableEvents(data, options) };
   const remedy =
     'Give muons with digi_ lists, or hits from "trigsmith simulate dt-showers". For plain hits, use "trigsmith run".';
   throw new InputError(files[0], "it has no truth, which a study needs", remedy);

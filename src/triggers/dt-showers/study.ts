@@ -31,7 +31,7 @@ import {
 } from "./measure.ts";
 import { countRows, drawScan, drawShares, pairRows, scanRows, stubRows, taggingRows } from "./page.ts";
 import { lossNotices } from "./run.ts";
-import { openTruthSample } from "./samples.ts";
+import { openTruthSample, type TruthSample } from "./samples.ts";
 import { generateEvents } from "./simulate.ts";
 
 type Cost = Pick<BuildReport, "estimate" | "latencyNs" | "latencyCycles" | "clockMHz" | "ii"> &
@@ -169,7 +169,7 @@ function physicsSections(
 
 export async function studyDt(request: StudyRequest<DtConfig>): Promise<StudyResult> {
   const { config, seed, data, options } = request;
-  const generated = {
+  const generated: TruthSample = {
     name: "the fast simulation",
     detector: barrel,
     events: generateEvents(config.studyEvents, seed, config.simulation),
@@ -199,6 +199,9 @@ export async function studyDt(request: StudyRequest<DtConfig>): Promise<StudyRes
       section("Firmware", table(hardwareRows(Object.values(hardware)))),
     ],
     drawings,
-    warnings: warningsOf(lossNotices(main.counts.dropped, main.counts.tooLate)),
+    warnings: warningsOf([
+      ...(sample.warnings ?? []),
+      ...lossNotices(main.counts.dropped, main.counts.tooLate),
+    ]),
   };
 }

@@ -13,6 +13,7 @@ type Events = Iterable<SectorEvent>;
 
 export type Samples = Readonly<{
   name: string;
+  warnings?: readonly string[];
   forPatterns(): Events;
   training(): Events;
   validation(): Events;
@@ -78,6 +79,7 @@ export async function fileSamples(
   const hasMuon = ({ muon }: SectorEvent): boolean => muon !== undefined;
   return {
     name: `${[data].flat()[0]} (${counted(table.eventCount, "event")})`,
+    warnings: table.warnings,
     forPatterns: () => part([0, 1, 2], hasMuon),
     training: () => part([0, 1, 2], hasMuon),
     validation: () => part([3], hasMuon),

@@ -164,5 +164,6 @@ export async function studyEndcap({
       section("Firmware", table(hardwareRows(hardware))),
     ],
     drawings,
+    warnings: samples.warnings,
   };
 }

@@ -93,11 +93,12 @@ test("simulated events go through run and study", async () => {
       .counts[`${output} written`];
   await study("dt-showers", path("study"), {
     ...options,
-    data: path("hits.parquet"),
+    data: [path("hits.parquet"), path("hits.parquet")],
     seed: 3,
     config: { studyEvents: 120 },
   });
   const metrics = json("study/metrics.json");
+  expect(metrics.warnings).toContainEqual(expect.stringContaining("listed more than once"));
   expect(metrics.counts).toMatchObject({
     hits: counts.hits,
     showers: await written("showers"),
