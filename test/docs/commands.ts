@@ -8,8 +8,16 @@ import { overlaid } from "../../src/triggers/overlay.ts";
 import { readConfig } from "../../src/triggers/settings.ts";
 import { wordsOf } from "./pages.ts";
 
-/** The other triggers' studies take too long at any size. */
+/** The endcap finder has none: its smallest sector takes over a minute to train and compile. */
 const tinyStudies = {
+  "dt-showers": { studyEvents: 20 },
+  tau: { compare: [], epochs: 1, channels: 2, image: { size: 4 }, folds: 3, target: "generic" },
+  "overlap-muons": {
+    samples: { tracks: 1000, graphs: 1000, test: 1000, rate: 1000 },
+    network: { edgeUnits: 1, fitUnits: [4], compare: [] },
+    training: { edgeEpochs: 1, fitEpochs: 1 },
+    hardware: { languages: [] },
+  },
   "graph-sage": {
     projected: 2,
     hidden: 2,
