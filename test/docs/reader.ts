@@ -27,8 +27,10 @@ export const hasNumPy = succeeds("python3 -c 'import numpy'");
 const optionalTools = ["iverilog", "ghdl", "g++", "chromium"];
 export const missingTools = optionalTools.filter((tool) => !succeeds(`command -v ${tool}`));
 
-/** Without that cluster, jobs run here, where requests for time and memory are refused. */
-function offCluster(line: string) {
+/** Fits a line to this machine. Without the cluster, jobs run here, where requests for time and memory are refused. */
+function adapted(line: string) {
+  if (line.startsWith("trigsmith verify") && ["ghdl", "g++"].some((tool) => missingTools.includes(tool)))
+    return `${line} --lang verilog`;
   if (slurmConfig || !line.startsWith("trigsmith submit") || line.includes("--scheduler")) return line;
   return `${line.replaceAll(/ --(time|memory) \S+/g, "")} --scheduler local`;
 }
@@ -79,6 +81,11 @@ export class Reader {
     // Without a C compiler, every kernel is WebAssembly.
     this.#env = { ...process.env, PATH, SLURM_CONF: slurmConfig, ...(!isVerbatim && { CC: "none" }) };
     this.#session = fork(inPackage("test/docs/session.js"), { env: this.#env, execArgv: [] });
+    // This ends a wait for its answer, which would otherwise last until the timeout.
+    this.#session.on(
+      "exit",
+      (status) => status !== 0 && this.#session.emit("error", new Error("The session died")),
+    );
   }
 
   close() {
@@ -92,7 +99,7 @@ export class Reader {
     for (const block of blocks) {
       const { language, mark } = block;
       if (language === "sh")
-        for (const line of linesOf(block).map(offCluster)) await this.#line(line, mark === "slow");
+        for (const line of linesOf(block).map(adapted)) await this.#line(line, mark === "slow");
       else if (mark?.startsWith("output=")) expect(this.#read(mark.slice("output=".length))).toBe(block.code);
       else if (!mark && block === blocks.findLast((other) => other.language === language && !other.mark))
         printed += await this.#program(block);
