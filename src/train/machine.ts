@@ -23,12 +23,15 @@ type Arena = "values" | "changes" | "first" | "second";
 const manyRows = 2 ** 15;
 
 /** Growing means planning again, so it goes in large strides. */
-function roomFor(needed: number, isFixed: boolean): number {
-  if (isFixed) return Math.max(1, needed);
+function ampleRoom(rows: Rows, needed: number, earlier: Capacities | undefined): number {
+  if (rows === events && !earlier) return Math.max(1, needed);
+  const had = earlier?.get(rows) ?? 0;
+  if (had > 0 && needed <= had) return had;
   return needed > manyRows ? Math.ceil(1.125 * needed) : 2 ** Math.ceil(Math.log2(1.25 * needed + 1));
 }
 
-function capacitiesFor(net: NetworkGraph, shipment: Shipment, earlier: Capacities | undefined): Capacities {
+/** `roomFor` gives the room for rows whose number the batch decides. */
+function capacitiesFor(net: NetworkGraph, roomFor: (rows: Rows) => number): Capacities {
   const capacities = new Map<Rows, number>();
   const roomOf = (rows: Rows): number => {
     const eventRoom = capacities.get(events) as number;
@@ -37,8 +40,7 @@ function capacitiesFor(net: NetworkGraph, shipment: Shipment, earlier: Capacitie
       const { from, each } = rows.derived;
       return Math.ceil(((capacities.get(from) as number) + eventRoom * (each - 1)) / each);
     }
-    const [needed, had] = [shipment.before(rows), earlier?.get(rows) ?? 0];
-    return had > 0 && needed <= had ? had : roomFor(needed, rows === events && !earlier);
+    return roomFor(rows);
   };
   for (const rows of kindsOfRows(net)) capacities.set(rows, roomOf(rows));
   return capacities;
@@ -81,7 +83,7 @@ export class Machine {
     this.#employ(1);
   }
 
-  /** It has room for `shipment`, and for all that `earlier` had room for. */
+  /** It has room for `shipment`, and if memory allows, for somewhat more and for all that `earlier` had room for. */
   static async start(
     net: NetworkGraph,
     job: Job,
@@ -89,21 +91,28 @@ export class Machine {
     options: MachineOptions,
     earlier?: Machine,
   ): Promise<Machine> {
-    const capacities = capacitiesFor(net, shipment, earlier ? earlier.#request.capacities : undefined);
-    const request = { ...options, capacities };
-    const lower = ({ target }: Readonly<{ target: Target }>): Plan => {
-      try {
-        return lowerJob(net, job, request, target);
-      } catch (error) {
-        if (!(error instanceof InputError)) throw error;
-        throw new InputError(
-          `a batch of ${shipment.examples.events} events`,
-          error.reason,
-          "Use smaller batches, or smaller layers.",
-        );
-      }
+    const startWith = async (roomFor: (rows: Rows) => number): Promise<Machine> => {
+      const request = { ...options, capacities: capacitiesFor(net, roomFor) };
+      const lower = ({ target }: Readonly<{ target: Target }>): Plan => {
+        try {
+          return lowerJob(net, job, request, target);
+        } catch (error) {
+          if (!(error instanceof InputError)) throw error;
+          throw new InputError(
+            `a batch of ${shipment.examples.events} events`,
+            error.reason,
+            "Use smaller batches, or smaller layers.",
+          );
+        }
+      };
+      return new Machine(await load(lower, options), request);
     };
-    return new Machine(await load(lower, options), request);
+    const had = earlier ? earlier.#request.capacities : undefined;
+    return startWith((rows) => ampleRoom(rows, shipment.before(rows), had)).catch((error) =>
+      error instanceof InputError
+        ? startWith((rows) => Math.max(1, shipment.before(rows)))
+        : Promise.reject(error),
+    );
   }
 
   /** Runs one batch on a kernel that keeps every layer's result, and takes no step. */

@@ -6,6 +6,7 @@ import { Machine, type MachineOptions } from "./machine.ts";
 import { metricNodes } from "./metrics.ts";
 import type { Network } from "./network.ts";
 import type { Variable } from "./network-graph.ts";
+import { MeanChanges, type Splitter } from "./parts.ts";
 import { Shipment } from "./replica.ts";
 import type { Examples, Optimizer, Weights } from "./types.ts";
 
@@ -21,6 +22,7 @@ export class Session {
   version = 0;
   readonly #net: Network;
   readonly #optimizer: Optimizer;
+  readonly #split: Splitter;
   readonly #options: MachineOptions;
   readonly #scheduled: readonly Variable[];
   #job: Job | undefined;
@@ -28,7 +30,8 @@ export class Session {
   #precise: Machine | undefined;
   #parked: TrainingState;
 
-  constructor(net: Network, optimizer: Optimizer, options: MachineOptions) {
+  constructor(net: Network, optimizer: Optimizer, split: Splitter, options: MachineOptions) {
+    this.#split = split;
     [this.#net, this.#optimizer, this.#options] = [net, optimizer, { ...options, optimizer }];
     this.#scheduled = net.variables.filter(({ schedule }) => schedule);
     const zeros = (): Weights => this.#each(({ initial }) => new Float32Array(initial.length));
@@ -69,15 +72,28 @@ export class Session {
 
   /** Adds the step's totals and weights to `sums`. `share` is how much of training is done. */
   async step(batch: Examples, share: number, sums: number[]): Promise<void> {
-    const shipment = new Shipment(this.#net, batch);
-    if (batch.events === 0) return;
-    const machine = this.#machine?.fits(shipment) ? this.#machine : await this.#grow(shipment);
-    this.version++;
-    for (const variable of this.#scheduled)
-      machine.write("values", variable, [variable.schedule?.(share) as number]);
-    machine.run(shipment, this.#noiseKey);
-    if (!machine.update(this.#settingsAt(share))) throw await this.#explain(shipment);
-    for (let at = 0; at < 2 * this.#net.metrics.length; at++) sums[at] = (sums[at] ?? 0) + machine.number(at);
+    const own = new Array<number>(2 * this.#net.metrics.length).fill(0);
+    let [done, mean] = [0, undefined as MeanChanges | undefined];
+    for await (const part of this.#split(batch)) {
+      const shipment = new Shipment(this.#net, part);
+      if (part.events === 0) return;
+      const noiseKey = this.#noiseKey + Math.imul(done, 0x1b87_3593);
+      const machine = this.#machine?.fits(shipment) ? this.#machine : await this.#grow(shipment);
+      this.version++;
+      for (const variable of this.#scheduled)
+        machine.write("values", variable, [variable.schedule?.(share) as number]);
+      machine.run(shipment, noiseKey);
+      for (const at of own.keys()) own[at] += machine.number(at);
+      done += part.events;
+      if (part.events < batch.events) {
+        mean ??= new MeanChanges(this.#trainingJob().changes.keys());
+        if (!mean.add(machine, part.events / batch.events)) throw await this.#explain(shipment, noiseKey);
+        if (done < batch.events) continue;
+        mean.handTo(machine);
+      }
+      if (!machine.update(this.#settingsAt(share))) throw await this.#explain(shipment, noiseKey);
+    }
+    for (const [at, sum] of own.entries()) sums[at] = (sums[at] ?? 0) + sum;
     this.steps++;
   }
 
@@ -162,9 +178,9 @@ export class Session {
     return machine;
   }
 
-  async #explain(shipment: Shipment): Promise<DivergenceError> {
+  async #explain(shipment: Shipment, noiseKey: number): Promise<DivergenceError> {
     const job = this.#trainingJob();
-    const machine = await Machine.probe(this.#net, job, shipment, this.read("values"), "f32", this.#noiseKey);
+    const machine = await Machine.probe(this.#net, job, shipment, this.read("values"), "f32", noiseKey);
     const loss = machine.number(2 * this.#net.metrics.length);
     const what = Number.isFinite(loss)
       ? "a gradient or a state is too large, or not a number"

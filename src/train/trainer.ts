@@ -14,6 +14,7 @@ import { metricNodes, metricsOf } from "./metrics.ts";
 import type { Network } from "./network.ts";
 import type { Rows } from "./network-graph.ts";
 import { adam } from "./optimizers.ts";
+import { createSplitter, type Splitter } from "./parts.ts";
 import { kindsOfRows, Shipment } from "./replica.ts";
 import { Session } from "./session.ts";
 import type {
@@ -53,6 +54,7 @@ function eventsPerPrediction(net: Network, { counts = {}, events }: Examples): n
 export class Trainer {
   readonly #net: Network;
   readonly #optimizer: Optimizer;
+  readonly #split: Splitter;
   readonly #session: Session;
   readonly #options: MachineOptions;
   readonly #machines = new Map<Purpose, Machine>();
@@ -62,11 +64,12 @@ export class Trainer {
   readonly #variableCount: number;
   #unusedRows: readonly Rows[] | undefined;
 
-  constructor(net: Network, { optimizer = adam(), engine, threads }: TrainerOptions = {}) {
+  constructor(net: Network, { optimizer = adam(), mostElements, engine, threads }: TrainerOptions = {}) {
     this.#net = net;
     this.#optimizer = optimizer;
     this.#variableCount = net.variables.length;
-    this.#session = new Session(net, optimizer, { engine, threads, element: "f32" });
+    this.#split = createSplitter(net, mostElements);
+    this.#session = new Session(net, optimizer, this.#split, { engine, threads, element: "f32" });
     // At a quantiser, float32's rounding errors would become whole codes.
     const isQuantized =
       net.nodes.some(isQuantizer) || [...net.specials.values()].some(({ kind }) => kind === "grid");
@@ -106,7 +109,11 @@ export class Trainer {
   /** The loss and the metrics in evaluation mode. */
   async evaluate(batches: Batches): Promise<Metrics> {
     const sums = metricNodes(this.#net).map(() => 0);
-    await this.#run("metrics", batches, async (machine, shipment) => {
+    const split = this.#split;
+    async function* read(random: Random): AsyncIterable<Examples> {
+      for await (const batch of batches.read(random)) yield* split(batch);
+    }
+    await this.#run("metrics", { read }, async (machine, shipment) => {
       for (const at of sums.keys()) sums[at] += machine.number(at);
       const { loss } = metricsOf(this.#net, sums);
       if (Number.isFinite(loss)) return;

@@ -38,7 +38,12 @@ export type Optimizer = Readonly<{
   layerwise: boolean;
 }>;
 
-export type TrainerOptions = EngineOptions & Readonly<{ optimizer?: Optimizer | undefined }>;
+export type TrainerOptions = EngineOptions &
+  Readonly<{
+    optimizer?: Optimizer | undefined;
+    /** A batch with more than this, in all its tensors together, is trained on and evaluated in parts. */
+    mostElements?: number | undefined;
+  }>;
 
 /** The loss and each of the network's metrics, by name. */
 export type Metrics = Readonly<{ loss: number } & Record<string, number>>;

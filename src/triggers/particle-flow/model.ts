@@ -41,6 +41,8 @@ export type FlowModel = Readonly<{
 }>;
 
 const warmUpShare = 0.02;
+/** A step keeps about a third of its tensors, and has room for up to 2.5 times its rows. That must fit in 2 GiB. */
+const mostElements = 4e8;
 
 /** The width of these events, and their types of element together with the dataset's. */
 export function layoutOf(events: readonly FlowEvent[], { dataset }: Pick<Config, "dataset">): Layout {
@@ -114,7 +116,7 @@ export function createModel(
   const elements = declareElements(net, config, layout);
   const buildHead = config.output_mode === "set" ? setHead : elementwiseHead;
   const head = buildHead(net, elements, embed(net, elements, config), config);
-  const trainer = new Trainer(net, { optimizer: optimizerOf(config), engine, threads });
+  const trainer = new Trainer(net, { optimizer: optimizerOf(config), mostElements, engine, threads });
   const examples = (events: readonly FlowEvent[], withTruth: boolean): Examples => {
     const features = packFeatures(events, layout);
     const { values, counts } = head.examples(events, withTruth);
