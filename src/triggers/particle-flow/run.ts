@@ -85,6 +85,14 @@ function warnOfUnused(stored: Config, config: Config): string[] {
     : [];
 }
 
+/** A set model gives no more particles than it has slots, and seldom uses the very last. */
+function fillsSlots({ length }: readonly Particle[], { output_mode, set_decoder }: Config): boolean {
+  return output_mode === "set" && length > 0.9 * set_decoder.num_slots;
+}
+
+const fullSlotsWarning =
+  "Some events filled nearly all of the model's slots, and may have lost particles. Train with a larger set_decoder.num_slots.";
+
 /** Writes one row for each particle, with the events in the order of the files. */
 export async function run(request: RunRequest<Config>): Promise<Outcome> {
   const { config, weights, data, out, options } = request;
@@ -93,10 +101,13 @@ export async function run(request: RunRequest<Config>): Promise<Outcome> {
   const model = readModel(weights, { engine, threads, adjust: (stored) => withThresholds(stored, config) });
 
   const counts = { Events: 0, elements: 0, particles: 0 };
+  let hasFullSlots = false;
   const reading = { ...options, withTruth: false, trainedWidth: model.layout.width };
   await writeEvents(out, columns, { inputs: [data].flat() }, async (write) => {
     for await (const { events, progress } of readFlowEvents(data, model.config, reading)) {
-      const rows = rowsOf(events, await reconstruct(model, events.map(inFixedOrder)));
+      const found = await reconstruct(model, events.map(inFixedOrder));
+      hasFullSlots ||= found.some((particles) => fillsSlots(particles, model.config));
+      const rows = rowsOf(events, found);
       await write(rows);
       counts.Events += events.length;
       for (const { count } of events) counts.elements += count;
@@ -107,6 +118,10 @@ export async function run(request: RunRequest<Config>): Promise<Outcome> {
   const { isSimpleSimulation } = await surveyFiles(data, options);
   return {
     counts,
-    warnings: [...(isSimpleSimulation ? [simpleSimulationNote] : []), ...warnOfUnused(model.config, config)],
+    warnings: [
+      ...(isSimpleSimulation ? [simpleSimulationNote] : []),
+      ...(hasFullSlots ? [fullSlotsWarning] : []),
+      ...warnOfUnused(model.config, config),
+    ],
   };
 }

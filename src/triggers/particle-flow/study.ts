@@ -16,6 +16,7 @@ import { type FlowModel, reconstruct } from "./model.ts";
 import { type Contender, describeStudy } from "./page.ts";
 import { fittedToFiles, surveyFiles } from "./read.ts";
 import { readSample, type Sample } from "./samples.ts";
+import { requireSlots } from "./set/targets.ts";
 import { trainModel } from "./training.ts";
 import type { FlowEvent, Particle } from "./types.ts";
 import { idleSections, writeModel } from "./weights.ts";
@@ -122,6 +123,7 @@ export async function study(given: Request): Promise<StudyResult> {
   const { config, seed, data, directory, options } = request;
   const sample = await readSample(request);
   const { training, validation, test } = sample;
+  if (config.output_mode === "set") requireSlots([...training, ...validation, ...test], config.set_decoder);
   // The short job goes first, so that a fault in it costs no long training.
   const firmware = hasFirmware(config, training) ? await studyFirmware(training, test, request) : undefined;
   const report = firmware && (await compileFirmware(firmware, request));

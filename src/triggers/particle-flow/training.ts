@@ -17,6 +17,7 @@ import { jetDefinitions } from "./classes.ts";
 import type { Config } from "./config.ts";
 import { jetsOf } from "./measure.ts";
 import { createModel, type FlowModel, layoutOf, type ModelOptions } from "./model.ts";
+import { requireSlots } from "./set/targets.ts";
 import { measureFeatures } from "./standardize.ts";
 import type { FlowEvent, Layout } from "./types.ts";
 import { misfits, modelFile, readStoredModel, shippedFolder } from "./weights.ts";
@@ -205,7 +206,9 @@ async function startingModel(
   const layout = (isCovered && loaded?.layout) || found;
   const model = createModel(config, layout, options);
   // A bad event should not wait for its turn.
-  for (const event of [...events, ...(options.validation ?? [])]) model.examples([event], true);
+  const all = [...events, ...(options.validation ?? [])];
+  if (config.output_mode === "set") requireSlots(all, config.set_decoder);
+  for (const event of all) model.examples([event], true);
   if (config.standardize_inputs) model.trainer.load(measureFeatures(events, layout));
   return { model, warnings: loaded && config.load ? loadWeights(model, config.load, loaded.weights) : [] };
 }

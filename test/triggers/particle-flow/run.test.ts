@@ -2,7 +2,16 @@ import { existsSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { createEventWriter, Random, readColumns } from "../../../src/index.ts";
 import { shippedFile } from "../../../src/toolkit.ts";
-import { jetWidthRatio, measureFlow, type Particle } from "../../../src/triggers/particle-flow/index.ts";
+import {
+  configSchema,
+  createModel,
+  delphesFeatureNames,
+  jetWidthRatio,
+  measureFlow,
+  type Particle,
+  writeModel,
+} from "../../../src/triggers/particle-flow/index.ts";
+import { trigger } from "../../../src/triggers/particle-flow/trigger.ts";
 import { run } from "../../../src/triggers.ts";
 import { workspace } from "../../support/command.ts";
 import { hasSharedData, sharedData } from "../../support/data.ts";
@@ -142,6 +151,34 @@ test("events that are padded to arrays of one length read as their lists do", as
   expect(await elementsIn(path("arrays.parquet"))).toEqual(
     await elementsIn(await writeLists(path("lists.parquet"), lists)),
   );
+});
+
+test("a set model whose slots are all taken says so", async () => {
+  const { path } = workspace();
+  const config = configSchema.parse({
+    output_mode: "set",
+    attention: { num_convs: 0, num_heads: 1, head_dim: 4 },
+    set_decoder: {
+      num_slots: 2,
+      num_layers: 1,
+      num_heads: 1,
+      query_init: "learned",
+      presence_threshold: 1e-6,
+    },
+  });
+  writeModel(path("weights"), createModel(config, { width: delphesFeatureNames.length, types: [1, 2, 3] }));
+  const data = await writeLists(path("a.parquet"), [lists[0]]);
+  const outcome = await trigger.run({
+    config,
+    weights: path("weights"),
+    data,
+    out: path("out.csv"),
+    options: wasm,
+  });
+  expect(outcome).toMatchObject({
+    counts: { particles: 2 },
+    warnings: [expect.stringContaining("num_slots")],
+  });
 });
 
 test("the default config is the shipped model's recipe", async () => {

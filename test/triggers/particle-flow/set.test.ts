@@ -7,6 +7,7 @@ import { createModel } from "../../../src/triggers/particle-flow/model.ts";
 import { fitCircle, inversePt, weightedBy } from "../../../src/triggers/particle-flow/set/circle.ts";
 import { setConfig } from "../../../src/triggers/particle-flow/set/config.ts";
 import { assignSlots } from "../../../src/triggers/particle-flow/set/matching.ts";
+import { requireSlots } from "../../../src/triggers/particle-flow/set/targets.ts";
 import { largestGap, normals } from "../../train/support.ts";
 import { argMax, range, softmax, total } from "./set-reference.ts";
 import { matchByBruteForce, wantedOf } from "./set-reference-losses.ts";
@@ -288,6 +289,7 @@ test("bad truth names the event and the remedy", () => {
   expect(() => head.examples(events, true)).toThrow(
     "event 1: it has 4 targets, and the set decoder only 3 slots. Raise set_decoder.num_slots to 4 or more",
   );
+  expect(() => requireSlots([events[3], events[0]], { num_slots: 1 })).toThrow("event 1: it has 4 targets");
   const { truth } = events[4];
   const still = { ...events[4], truth: { ...truth, targets: [{ ...truth.targets[0], pt: 0 }] } };
   expect(() => head.examples([still], true)).toThrow(

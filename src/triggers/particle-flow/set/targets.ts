@@ -6,7 +6,7 @@ import type { Examples, Network, Rows } from "../../../train.ts";
 import { classOf, isCharged } from "../classes.ts";
 import { type Kinematics, kinematicNames } from "../kinematic-loss.ts";
 import { column } from "../tensors.ts";
-import { elementColumns, type FlowEvent, type Target } from "../types.ts";
+import { elementColumns, type FlowEvent, type Target, type Truth } from "../types.ts";
 import type { SetConfig } from "./config.ts";
 
 export type Wanted = Readonly<{
@@ -45,20 +45,31 @@ export function declareTargets(net: Network): Wanted {
 
 type Lesson = Readonly<{ targets: readonly Target[]; owners: Int32Array }>;
 
+/** The places of the targets that are to be learned. */
+function keptTargets({ targets, owners }: Truth, config: SetConfig): number[] {
+  const owning = new Set(owners);
+  return [...targets.keys()].filter(
+    (at) => config.targets === "all" || targets[at].element >= 0 || owning.has(at),
+  );
+}
+
+/** Names the fullest event, so that the remedy is enough for all. */
+export function requireSlots(events: readonly FlowEvent[], config: SetConfig): void {
+  const counts = events.map(({ truth }) => (truth ? keptTargets(truth, config).length : 0));
+  const most = counts.reduce((largest, count) => Math.max(largest, count), 0);
+  if (most > config.num_slots)
+    throw new InputError(
+      `event ${events[counts.indexOf(most)].id}`,
+      `it has ${most} targets, and the set decoder only ${config.num_slots} slots`,
+      `Raise set_decoder.num_slots to ${most} or more, or use the element-wise output.`,
+    );
+}
+
 /** The targets to be learned, with the elements' owners numbered among them. */
 function lessonOf({ id, truth }: FlowEvent, config: SetConfig): Lesson {
   if (!truth)
     throw new InputError(`event ${id}`, "it has no truth to learn from", "Train on a simulated file.");
-  const owning = new Set(truth.owners);
-  const kept = [...truth.targets.keys()].filter(
-    (at) => config.targets === "all" || truth.targets[at].element >= 0 || owning.has(at),
-  );
-  if (kept.length > config.num_slots)
-    throw new InputError(
-      `event ${id}`,
-      `it has ${kept.length} targets, and the set decoder only ${config.num_slots} slots`,
-      `Raise set_decoder.num_slots to ${kept.length} or more, or use the element-wise output.`,
-    );
+  const kept = keptTargets(truth, config);
   const places = new Map(kept.map((at, place) => [at, place]));
   return {
     targets: kept.map((at) => truth.targets[at]),
@@ -112,6 +123,7 @@ export function targetExamples(
   codes: readonly number[],
   config: SetConfig,
 ): Pick<Examples, "values" | "counts"> {
+  requireSlots(events, config);
   const lessons = events.map((event) => lessonOf(event, config));
   const hits = config.hit_grouping && {
     hit_owner: lessons.flatMap(({ owners }) => Array.from(owners)),
