@@ -26,8 +26,8 @@ const failedStates = [
 
 /** Slurm holds a job that a node could not launch, and keeps one that its only partition will never start. */
 function isStuck({ state, reason, partitions }: Listed): boolean {
-  const isTooLong = reason === "PartitionTimeLimit" && !partitions.includes(",");
-  return state === "PENDING" && (isTooLong || /failed.requeued.held|^JobHoldMaxRequeue/.test(reason));
+  const asksTooMuch = /^Partition(TimeLimit|NodeLimit|Config)$/.test(reason) && !partitions.includes(",");
+  return state === "PENDING" && (asksTooMuch || /failed.requeued.held|^JobHoldMaxRequeue/.test(reason));
 }
 
 function stateOf(job: Listed): JobState {

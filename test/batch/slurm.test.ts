@@ -112,12 +112,17 @@ test("more shards than an array may hold go in several, and a missing sbatch is 
 
 test("jobs that Slurm will never start are cancelled and count as failed, and other waiting ones do not", async () => {
   const { folder, write, read } = workspace();
-  const reasons = ["main|launch failed requeued held", "main|JobHeldUser", "short,main|PartitionTimeLimit"];
+  const reasons = [
+    "main|launch failed requeued held",
+    "main|JobHeldUser",
+    "short,main|PartitionTimeLimit",
+    "main|PartitionConfig",
+  ];
   write("queue", reasons.map((reason, task) => `7_${task}|PENDING|${reason}\n`).join(""));
   for (const [name, script] of Object.entries({ squeue: "cat queue", scancel: 'echo "$@" >cancelled' }))
     chmodSync(write(name, `#!/bin/sh\n${script}\n`), 0o755);
   stubEnv("PATH", `${folder}:${process.env.PATH}`);
   const jobs = await slurm({ ...resourcesOf({}, 1), folder, name: "ours" }).poll();
-  expect([...jobs.values()].map(({ phase }) => phase)).toEqual(["failed", "waiting", "waiting"]);
-  expect(read("cancelled")).toBe("7_0\n");
+  expect([...jobs.values()].map(({ phase }) => phase)).toEqual(["failed", "waiting", "waiting", "failed"]);
+  expect(read("cancelled")).toBe("7_0 7_3\n");
 });
