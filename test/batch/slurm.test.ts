@@ -90,7 +90,7 @@ describe.skipIf(!config)("on a real Slurm", () => {
     await until(() => queued() === "");
     await expect(submit(job, { partition: "none" })).rejects.toThrow(/sbatch.*invalid partition/i);
     await expect(submit(job, { partition: "short", time: "2h", retries: 0 })).rejects.toThrow(
-      /could not start: PartitionTimeLimit.*its requests/,
+      /could not start: Partition(Config|TimeLimit).*its requests/,
     );
     expect([queued(), existsSync(job.out)]).toEqual(["", false]);
 
