@@ -82,14 +82,13 @@ export class Reader {
     this.#env = { ...process.env, PATH, SLURM_CONF: slurmConfig, ...(!isVerbatim && { CC: "none" }) };
     this.#session = fork(inPackage("test/docs/session.js"), { env: this.#env, execArgv: [] });
     // This ends a wait for its answer, which would otherwise last until the timeout.
-    this.#session.on(
-      "exit",
-      (status) => status !== 0 && this.#session.emit("error", new Error("The session died")),
-    );
+    this.#session.on("exit", (status, signal) => {
+      if (status !== 0) this.#session.emit("error", new Error(`The session died of ${signal ?? status}`));
+    });
   }
 
   close() {
-    this.#session.disconnect();
+    if (this.#session.connected) this.#session.disconnect();
   }
 
   /** Gives what the page's TypeScript and Python printed. */
