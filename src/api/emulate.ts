@@ -145,6 +145,8 @@ async function runOver(
       }
       onProgress?.({ task: writingTask, share: batch.progress });
       if (performance.now() - breathedMs < breathEveryMs) continue;
+      // Signals are read between two turns of the event loop, and the first call may only end the present one.
+      await setImmediate();
       breathedMs = await setImmediate(performance.now());
     }
     writer.finish();

@@ -31,12 +31,16 @@ import { mergeShards, planShards, runShard, whyWhole } from "./shards.ts";
 
 type TriggerJob = Job<"run"> | Job<"simulate">;
 type Plan = ShardPlan<TriggerJob["command"]>;
-type Orders = Readonly<{ library: string; plan: Plan; index: number; folder: string }>;
+/** A thread gives up at its next batch once `stop` is set. Terminating one inside `koffi` would abort the process. */
+type Orders = Readonly<{ library: string; plan: Plan; index: number; folder: string; stop: Int32Array }>;
 
 /** Errors lose their class and their fields on the way between threads, so a refusal travels as data. */
 const workerProgram = `
-  const { parentPort, workerData: { library, plan, index, folder } } = require("node:worker_threads");
-  import(library).then(({ runShard }) => runShard(plan, index, folder)).then(
+  const { parentPort, workerData: { library, plan, index, folder, stop } } = require("node:worker_threads");
+  const onProgress = () => {
+    if (Atomics.load(stop, 0)) throw new Error("Another shard has failed");
+  };
+  import(library).then(({ runShard }) => runShard(plan, index, folder, { onProgress })).then(
     () => parentPort.postMessage(undefined),
     (error) => {
       if (error.name !== "InputError") throw error;
@@ -54,35 +58,31 @@ class Restart extends Error {
   }
 }
 
-/** `failure` never rejects, since it may settle long before anyone waits for it. */
-function startShard(
-  orders: Omit<Orders, "library">,
-): Readonly<{ worker: Worker; failure: Promise<unknown> }> {
-  const workerData: Orders = {
-    ...orders,
-    library: pathToFileURL(shippedFile("dist", "batch", "index.js")).href,
-  };
-  const worker = new Worker(workerProgram, { eval: true, workerData, execArgv: [] });
-  const failure = once(worker, "message").then(
+/** Gives the shard's error, if any. It never rejects, since it may settle long before anyone waits for it. */
+function startShard(orders: Omit<Orders, "library">): Promise<unknown> {
+  const library = pathToFileURL(shippedFile("dist", "batch", "index.js")).href;
+  const workerData: Orders = { ...orders, library };
+  return once(new Worker(workerProgram, { eval: true, workerData, execArgv: [] }), "message").then(
     ([refusal]) => refusal && new InputError(...(refusal as [string, string, string])),
     (error) => error,
   );
-  return { worker, failure };
 }
 
 /** The first shard runs here. The failure of the earliest shard is the one that a single thread would have met. */
 async function runShards(plan: Plan, folder: string, progress: ProgressOptions): Promise<void> {
-  const others = Array.from({ length: plan.count - 1 }, (_, at) =>
-    startShard({ plan, index: at + 1, folder }),
+  const stop = new Int32Array(new SharedArrayBuffer(4));
+  const failures = Array.from({ length: plan.count - 1 }, (_, at) =>
+    startShard({ plan, index: at + 1, folder, stop }),
   );
   try {
     await runShard(plan, 0, folder, progress);
-    for (const { failure } of others) {
+    for (const failure of failures) {
       const error = await failure;
       if (error) throw error;
     }
   } finally {
-    await Promise.all(others.map(({ worker }) => worker.terminate()));
+    Atomics.store(stop, 0, 1);
+    await Promise.all(failures);
   }
 }
 

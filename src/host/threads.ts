@@ -4,10 +4,9 @@ import type { LoadedKernel } from "../kernel/types.ts";
 import { declarationOf, koffiPath } from "./native.ts";
 
 export type Code = Readonly<{ module: WebAssembly.Module } | { library: string }>;
-type Running = Readonly<{ started: Promise<unknown>; close(): void }>;
 
 /** The shared word holds one of these, or the number of events that the thread is running. */
-const signals = { idle: 0, starting: -1, failed: -2 };
+const signals = { idle: 0, starting: -1, failed: -2, closed: -3 };
 
 type Orders = Readonly<{
   code: Readonly<{ module: WebAssembly.Module } | { library: string; koffi: string; declaration: string }>;
@@ -29,25 +28,33 @@ function serve(load: NodeJS.Require): void {
           .load(code.library)
           .func(code.declaration)
           .bind(undefined, new Uint8Array(memory.buffer));
-  Atomics.store(word, 0, signals.idle);
+  Atomics.compareExchange(word, 0, signals.starting, signals.idle);
   parentPort.postMessage("ready");
   for (;;) {
-    while (Atomics.load(word, 0) <= 0) Atomics.wait(word, 0, signals.idle);
+    while (Atomics.load(word, 0) === signals.idle) Atomics.wait(word, 0, signals.idle);
+    const events = Atomics.load(word, 0);
+    if (events === signals.closed) return;
     let outcome = signals.failed;
     try {
-      run(Atomics.load(word, 0));
+      run(events);
       outcome = signals.idle;
     } finally {
-      Atomics.store(word, 0, outcome);
+      Atomics.compareExchange(word, 0, events, outcome);
       Atomics.notify(word, 0);
     }
   }
 }
 
-/** A runner that nobody closed would otherwise keep its threads until the process ends. */
-const abandoned = new FinalizationRegistry<() => void>((close) => close());
+/** The thread ends by itself. Terminating one that is inside `koffi` aborts the whole process. */
+function dismiss(word: Int32Array): void {
+  Atomics.store(word, 0, signals.closed);
+  Atomics.notify(word, 0);
+}
 
-function startWorker(code: Code, memory: WebAssembly.Memory, word: Int32Array): Running {
+/** A runner that nobody closed would otherwise keep its threads until the process ends. */
+const abandoned = new FinalizationRegistry(dismiss);
+
+function startWorker(code: Code, memory: WebAssembly.Memory, word: Int32Array): Promise<unknown> {
   const sent =
     "module" in code ? code : { ...code, koffi: koffiPath(), declaration: declarationOf(entryName, 1) };
   const workerData: Orders = { code: sent, memory, word, entryName, signals };
@@ -55,15 +62,15 @@ function startWorker(code: Code, memory: WebAssembly.Memory, word: Int32Array): 
   const started = new Promise((resolve) =>
     worker.once("message", resolve).on("error", resolve).once("exit", resolve),
   );
-  return { started: started.then(() => worker.unref()), close: () => void worker.terminate() };
+  return started.then(() => worker.unref());
 }
 
 /** A thread that runs the kernel on `memory`. It starts when first needed, and does not keep the process alive. */
 export class Thread implements Helper {
   readonly kernel: LoadedKernel;
   readonly #word = new Int32Array(new SharedArrayBuffer(4)).fill(signals.starting);
-  readonly #begin: () => Running;
-  #running: Running | undefined;
+  readonly #begin: () => Promise<unknown>;
+  #started: Promise<unknown> | undefined;
 
   constructor(code: Code, memory: WebAssembly.Memory, kernel: LoadedKernel) {
     this.kernel = kernel;
@@ -72,11 +79,11 @@ export class Thread implements Helper {
 
   /** Never rejects. */
   started(): Promise<unknown> {
-    if (!this.#running) {
-      this.#running = this.#begin();
-      abandoned.register(this, this.#running.close);
+    if (!this.#started) {
+      this.#started = this.#begin();
+      abandoned.register(this, this.#word);
     }
-    return this.#running.started;
+    return this.#started;
   }
 
   isReady(): boolean {
@@ -97,6 +104,6 @@ export class Thread implements Helper {
   }
 
   close(): void {
-    this.#running?.close();
+    dismiss(this.#word);
   }
 }

@@ -1,11 +1,17 @@
+import { once } from "node:events";
 import { chmodSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
+import { Worker } from "node:worker_threads";
 import { afterEach, expect, test, vi } from "vitest";
 import { startEmulator } from "../../src/execute/emulator.ts";
+import { entryName } from "../../src/execute/types.ts";
 import { createEmulator } from "../../src/host/emulator.ts";
-import { createEngine } from "../../src/host/engine.ts";
+import { createEngine, nativeEngine } from "../../src/host/engine.ts";
+import { supportedFlavours } from "../../src/host/native.ts";
 import { kernelCacheFolder, pruneKernelCache } from "../../src/host/native-cache.ts";
+import { KernelBuilder } from "../../src/kernel/builder.ts";
 import { ProgramBuilder } from "../../src/program/builder.ts";
 import { Random } from "../../src/tensor/random.ts";
 import { list, useScratchCache } from "./support.ts";
@@ -83,6 +89,27 @@ test.skipIf(availableParallelism() < 2)(
     emulator.close();
   },
 );
+
+test("a thread closed at any moment of its start ends by itself", async () => {
+  const lower = ({ target }) => {
+    const builder = new KernelBuilder(target);
+    builder.entry(entryName, () => {});
+    return { kernel: builder.build(), capacity: 1 };
+  };
+  const { first } = await nativeEngine(supportedFlavours()[0], { most: 2, areEager: false })(lower);
+  const terminate = vi.spyOn(Worker.prototype, "terminate");
+  for (const delayMs of [0, 15, 25, 35, 100]) {
+    const [helper, made] = [first.hire(), once(process, "worker")];
+    helper.isReady();
+    const [worker] = await made;
+    const ended = once(worker, "exit");
+    await setTimeout(delayMs);
+    helper.close();
+    expect([await ended, helper.isReady()]).toEqual([[0], false]);
+  }
+  // That aborts the process if the thread is loading its kernel.
+  expect(terminate).not.toHaveBeenCalled();
+});
 
 test("a short job compiles nothing, and a long one moves to native code with its state", async () => {
   const emulator = await createEmulator(counter(), { threads: 2 });

@@ -140,7 +140,7 @@ test("wide rows come in small chunks, and the members of a collection share each
     };
   };
   const seen: number[][] = [];
-  for await (const { columns } of readChunks("test.root", 5, [member("pt"), member("eta")])) {
+  for await (const { columns } of readChunks("test.root", 5, [member("pt"), member("eta")], 0)) {
     expect(columns[1].offsets).toBe(columns[0].offsets);
     seen.push([...(columns[0].offsets ?? [])]);
   }
