@@ -36,10 +36,11 @@ async function compareThreads(engine: Engine, folder: string): Promise<string[][
   const data = await writeRepeated(join(folder, "images.npy"), spec, sampleFor(spec), eventsInFile[engine]);
   const outputs = [1, 2].map((threads) => join(folder, `${threads}.npy`));
   const options = ["--weights", weights, "--input-format", format, "--engine", engine];
-  const fromFile = outputs.map(
-    (out, at) =>
-      timeNode([cli, "emulate", model, data, "-o", out, ...options, "--threads", `${at + 1}`]).seconds,
-  );
+  const fromFile: number[] = [];
+  for (const [at, out] of outputs.entries()) {
+    const command = [cli, "emulate", model, data, "-o", out, ...options, "--threads", `${at + 1}`];
+    fromFile.push(await bestSeconds(3, () => timeNode(command)));
+  }
   if (!readFileSync(outputs[0]).equals(readFileSync(outputs[1])))
     throw new Error("Threads changed the output");
   const row = (job: string, [one, two]: readonly number[]): string[] => [

@@ -1,4 +1,4 @@
-/** The commands for the reference triggers. */
+/** The commands for the reference triggers. None imports their public entry, which would load them all. */
 
 import { join } from "node:path";
 import { whole } from "../report/numbers.ts";
@@ -17,8 +17,6 @@ import {
 } from "./options.ts";
 import { note, print, printJson, warn } from "./terminal.ts";
 
-const triggers = (): Promise<typeof import("../triggers.ts")> => import("../triggers.ts");
-
 export function noteOutcome({ counts, warnings = [] }: Outcome, out: string): void {
   note(
     `Wrote ${out}. ${Object.entries(counts)
@@ -29,7 +27,7 @@ export function noteOutcome({ counts, warnings = [] }: Outcome, out: string): vo
 }
 
 async function study(name: string, options: StudyOptions & Out & Json): Promise<void> {
-  const { metrics, sample, summary, warnings } = await (await triggers()).study(
+  const { metrics, sample, summary, warnings } = await (await import("../triggers/study.ts")).study(
     name,
     options.out,
     await withProgress(options),
@@ -43,18 +41,21 @@ async function study(name: string, options: StudyOptions & Out & Json): Promise<
 async function run(name: string, data: string[], options: RunOptions & Out): Promise<void> {
   await exitOnSignalsOnceWriting();
   noteOutcome(
-    await (await triggers()).run(name, data, options.out, await withProgress(options)),
+    await (await import("../batch/threads.ts")).run(name, data, options.out, await withProgress(options)),
     options.out,
   );
 }
 
 async function simulate(name: string, options: SimulateOptions & Out): Promise<void> {
   await exitOnSignalsOnceWriting();
-  noteOutcome(await (await triggers()).simulate(name, options.out, await withProgress(options)), options.out);
+  noteOutcome(
+    await (await import("../batch/threads.ts")).simulate(name, options.out, await withProgress(options)),
+    options.out,
+  );
 }
 
 async function list(options: Json): Promise<void> {
-  const all = (await triggers()).listTriggers();
+  const all = (await import("../triggers/catalog.ts")).listTriggers();
   if (options.json) printJson(all);
   else print(printTable([["Trigger", "What it is"], ...all.map(({ name, summary }) => [name, summary])]));
 }
@@ -64,7 +65,7 @@ async function init(
   { out, schema }: Readonly<{ out?: string; schema?: boolean }>,
 ): Promise<void> {
   const [{ configSchema, defaultConfig }, { writeNewFile }] = [
-    name === "train" ? await import("../train/job/config.ts") : await triggers(),
+    name === "train" ? await import("../train/job/config.ts") : await import("../triggers/settings.ts"),
     await import("../host/folder.ts"),
   ];
   const config = await (schema ? configSchema(name) : defaultConfig(name));
