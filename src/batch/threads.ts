@@ -7,7 +7,7 @@ import { once } from "node:events";
 import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { Worker } from "node:worker_threads";
-import type { Progress, ProgressOptions } from "../api/progress.ts";
+import { type Progress, type ProgressOptions, writingTask } from "../api/progress.ts";
 import type { Paths } from "../api/samples.ts";
 import { threadCount } from "../host/engine.ts";
 import { shippedFile } from "../host/package.ts";
@@ -120,7 +120,9 @@ async function splitIfLong(
   if (most === 1 || (await whyWhole(job))) return start({ onProgress });
   const pace = new Pace(most, performance.now());
   const watch = (progress: Progress): void => {
-    const threads = progress.share === undefined ? 1 : pace.threadsAt(progress.share, performance.now());
+    // Reading a table first counts as set-up, since every shard would do it again.
+    const share = progress.task === writingTask ? progress.share : undefined;
+    const threads = share === undefined ? 1 : pace.threadsAt(share, performance.now());
     if (threads > 1) throw new Restart(threads);
     onProgress?.(progress);
   };
