@@ -97,7 +97,7 @@ async function afreshIfStale<Result>(folder: string, work: () => Promise<Result>
   try {
     return await work();
   } catch (error) {
-    if (!(error instanceof InputError && error.place.startsWith(folder) && /^Delete it/.test(error.remedy)))
+    if (!(error instanceof InputError && error.kind === "checkpoint" && error.place.startsWith(folder)))
       throw error;
     rmSync(folder, { recursive: true });
     return work();

@@ -1,7 +1,7 @@
 import { distance } from "fastest-levenshtein";
 
-/** For callers that act on a cause: the columns asked for do not suit the file, or the file holds no model. */
-export type ErrorKind = "columns" | "noModel";
+/** For callers that act on a cause: the columns do not suit the file, it holds no model, or a checkpoint is of no use. */
+export type ErrorKind = "columns" | "noModel" | "checkpoint";
 
 /** Names come from files, and may be of any length. */
 function shortened(text: string, most: number): string {

@@ -66,7 +66,7 @@ export function readCheckpoint(path: string): Checkpoint {
     );
   const { formatVersion: _, checksum, ...body } = json as Record<string, unknown>;
   if (checksum !== digest(JSON.stringify(body)))
-    throw new InputError(path, "the checkpoint is damaged or was edited", startAgain);
+    throw new InputError(path, "the checkpoint is damaged or was edited", startAgain, "checkpoint");
   return parseJson(schema, body, path, startAgain);
 }
 
@@ -113,7 +113,8 @@ export function describeRun(
 
 export function requireSameRun(path: string, stored: Checkpoint["run"], run: Checkpoint["run"]): void {
   const changed = Object.keys(run).find((key) => stored[key] !== run[key]);
-  if (changed) throw new InputError(path, `it belongs to another run: the ${changed} changed`, startAgain);
+  if (changed)
+    throw new InputError(path, `it belongs to another run: the ${changed} changed`, startAgain, "checkpoint");
 }
 
 /** The best weights in a checkpoint, or its last if nothing was validated. */

@@ -28,7 +28,12 @@ export function readState<State>({ checkpoint, identity }: Job): State | undefin
     saved.identity === identity
       ? "this checkpoint is damaged"
       : "this is not a checkpoint of this config and these events";
-  throw new InputError(checkpoint, reason, "Delete it to start anew, or choose another folder with -o.");
+  throw new InputError(
+    checkpoint,
+    reason,
+    "Delete it to start anew, or choose another folder with -o.",
+    "checkpoint",
+  );
 }
 
 /** Gives a function that saves the state, unless it did so a moment ago. */
