@@ -52,7 +52,8 @@ export type Request = Readonly<{ target: Target; chunkBytes: number }>;
 /** A kernel for up to `capacity` events a call, with whatever its caller needs to know of its memory. */
 export type Lowered = Readonly<{
   kernel: Kernel;
-  capacity: number /** Events that are computed together. */;
+  capacity: number;
+  /** Events that are computed together. */
   tile?: number;
 }>;
 

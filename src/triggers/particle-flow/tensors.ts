@@ -110,7 +110,6 @@ export function angleOf(net: Network, sine: number, cosine: number): number {
   const length = net.apply("sqrt", net.add(net.multiply(sine, sine), net.multiply(cosine, cosine)));
   const across = net.clip(net.add(length, net.apply("abs", cosine)), 1e-30, Infinity);
   const near = net.affine(net.apply("atan", net.divide(sine, across)), 2);
-  const isNegative = (value: number): number => net.arithmetic("less", value, net.scalar(0));
-  const halfTurn = net.where(isNegative(sine), net.scalar(-Math.PI), net.scalar(Math.PI));
-  return net.where(isNegative(cosine), net.subtract(halfTurn, near), near);
+  const halfTurn = net.where(below(net, sine, 0), net.scalar(-Math.PI), net.scalar(Math.PI));
+  return net.where(below(net, cosine, 0), net.subtract(halfTurn, near), near);
 }

@@ -4,6 +4,7 @@ import { InputError } from "../../../index.ts";
 import { byName } from "../../../toolkit.ts";
 import type { Examples, Network, Rows } from "../../../train.ts";
 import { classOf, isCharged } from "../classes.ts";
+import { trackType } from "../columns.ts";
 import { type Kinematics, kinematicNames } from "../kinematic-loss.ts";
 import { column } from "../tensors.ts";
 import { elementColumns, type FlowEvent, type Target, type Truth } from "../types.ts";
@@ -111,7 +112,7 @@ function hitWeights(
     const hasCharge = targets.map((target) => isCharged(codes[classOf(target, codes)]));
     balance(
       weights,
-      owners.map((owner, hit) => (types[hit] === 1 && hasCharge[owner] ? owner : -1)),
+      owners.map((owner, hit) => (types[hit] === trackType && hasCharge[owner] ? owner : -1)),
     );
   }
   if (config.hit_grouping_detector_balanced) balance(weights, types);
